@@ -1,0 +1,28 @@
+package options
+
+import (
+	"errors"
+	"math"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Size is a number of bytes as a flag: 4096, 64MiB or 1.5GB. KiB, MiB and GiB
+// are powers of 1024; kB, MB and GB are powers of 1000.
+type Size int64
+
+// Set implements pflag.Value.
+func (s *Size) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n > math.MaxInt64 {
+		return errors.New("want a size such as 4096, 32KiB or 64MiB")
+	}
+	*s = Size(n)
+	return nil
+}
+
+// String returns the size rounded for reading, such as "64 MiB".
+func (s Size) String() string { return humanize.IBytes(uint64(s)) }
+
+// Type implements pflag.Value.
+func (*Size) Type() string { return "size" }
