@@ -1,0 +1,5 @@
+//go:build !invariants
+
+package memsegment
+
+func poison([]byte) {}

@@ -1,0 +1,41 @@
+package serializer
+
+// A Codec converts between values and the payload of a record.
+type Codec[T any] interface {
+	// Append appends the encoding of v to dst, and does not keep dst.
+	Append(dst []byte, v T) ([]byte, error)
+	// Decode reads the value that fills src. The value owns its memory.
+	Decode(src []byte) (T, error)
+}
+
+// A FixedSizeCodec encodes every value in the same number of bytes.
+type FixedSizeCodec[T any] interface {
+	Codec[T]
+	Size() int
+}
+
+// A BatchCodec converts many values in one call, which speeds up a
+// RecordWriter's EmitBatch and a RecordReader's NextBatch. The encoding of
+// values[i] is the Size bytes at offset i*stride. Neither call can fail, so
+// any Size bytes must be a valid encoding.
+type BatchCodec[T any] interface {
+	FixedSizeCodec[T]
+	EncodeBatch(dst []byte, stride int, values []T)
+	DecodeBatch(values []T, src []byte, stride int)
+}
+
+// A BorrowingCodec can also decode without copying.
+type BorrowingCodec[T any] interface {
+	Codec[T]
+	// Borrow is like Decode, but the value may point into src.
+	Borrow(src []byte) (T, error)
+}
+
+// Borrowed returns a Codec that decodes with c's Borrow. A value that a reader
+// returns is then valid only until the next read. Copy it before you keep it,
+// also as a map key: even m[k]++ stores k.
+func Borrowed[T any](c BorrowingCodec[T]) Codec[T] { return borrowed[T]{c} }
+
+type borrowed[T any] struct{ BorrowingCodec[T] }
+
+func (b borrowed[T]) Decode(src []byte) (T, error) { return b.Borrow(src) }

@@ -1,0 +1,108 @@
+package serializer
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/sluice/sluice/memsegment"
+)
+
+// ReadShort returns the next payload in c if it is a record with a one-byte
+// header and all of it is there. It is small enough to be inlined.
+func ReadShort(c *memsegment.Cursor) (payload []byte, ok bool) {
+	rest := c.Rest()
+	if len(rest) == 0 || rest[0] >= tagLong || int(rest[0]) >= len(rest) {
+		return nil, false
+	}
+	end := 1 + int(rest[0])
+	c.Advance(end, 1)
+	return rest[1:end:end], true
+}
+
+// ReadWord returns the bits of the next record in c if it is an 8-byte number
+// and all of it is there.
+func ReadWord(c *memsegment.Cursor) (bits uint64, ok bool) {
+	rest := c.Rest()
+	if len(rest) <= wordSize || rest[0] != wordSize {
+		return 0, false
+	}
+	c.Advance(1+wordSize, 1)
+	return binary.LittleEndian.Uint64(rest[1:]), true
+}
+
+// ReadInPlace returns the next record or event in c if all of it is there and
+// its payload is no longer than maxPayload.
+func ReadInPlace(c *memsegment.Cursor, maxPayload int) (payload []byte, event, ok bool) {
+	rest := c.Rest()
+	h, ok := ParseHeader(rest)
+	if !ok || h.Total() > int64(len(rest)) || h.Payload > int64(maxPayload) {
+		return nil, false, false
+	}
+	end := int(h.Total())
+	c.Advance(end, count(h.Event))
+	return rest[h.Size:end:end], h.Event, true
+}
+
+// ReadBatch decodes the whole records at the start of c into values, and
+// returns how many. It stops before an event or a record that does not decode.
+func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T) int {
+	rest, n, used := c.Rest(), 0, 0
+	if batch := shortBatchCodec(codec); batch != nil {
+		stride := 1 + batch.Size()
+		for limit := min(len(values)*stride, len(rest)-stride+1); used < limit && int(rest[used]) == stride-1; used += stride {
+			n++
+		}
+		if n > 0 {
+			batch.DecodeBatch(values[:n], rest[1:used], stride)
+		}
+	}
+	for ; n < len(values); n++ {
+		h, ok := ParseHeader(rest[used:])
+		if !ok || h.Event || h.Total() > int64(len(rest)-used) {
+			break
+		}
+		end := used + int(h.Total())
+		v, err := codec.Decode(rest[used+h.Size : end : end])
+		if err != nil {
+			break
+		}
+		values[n], used = v, end
+	}
+	c.Advance(used, n)
+	return n
+}
+
+// A SpanningRecordDeserializer puts together one record at a time from the
+// buffers that it spans. The zero value is ready for use.
+type SpanningRecordDeserializer struct {
+	header  Header
+	missing int64 // of header and payload
+	scratch scratch
+}
+
+// Begin starts on the record with header h, which the caller has checked
+// against its limit. Space grows as the bytes arrive, not on h's word.
+func (d *SpanningRecordDeserializer) Begin(h Header) {
+	d.header, d.missing = h, h.Total()
+	d.scratch.empty()
+}
+
+// Gather takes the record's next bytes from c, starting with its header. When
+// it has them all it returns the payload, which is valid until Begin or Trim.
+func (d *SpanningRecordDeserializer) Gather(c *memsegment.Cursor) (payload []byte, done bool) {
+	rest, buffer := c.Rest(), d.scratch.buffer
+	part := rest[:min(int64(len(rest)), d.missing)]
+	if len(part) > cap(buffer.B)-len(buffer.B) {
+		buffer.B = slices.Grow(buffer.B, int(min(d.missing, int64(len(part)+3*len(buffer.B)))))
+	}
+	buffer.B = append(buffer.B, part...)
+	if d.missing -= int64(len(part)); d.missing > 0 {
+		c.Advance(len(part), 0)
+		return nil, false
+	}
+	c.Advance(len(part), count(d.header.Event))
+	return buffer.B[d.header.Size:], true
+}
+
+// Trim gives back the scratch space of a large record that has been used.
+func (d *SpanningRecordDeserializer) Trim() { d.scratch.trim() }

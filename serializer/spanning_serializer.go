@@ -1,0 +1,167 @@
+package serializer
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/sluice/sluice/memsegment"
+)
+
+// WriteInPlace commits a record to b if all of it fits, and reports whether it did.
+func WriteInPlace(b *memsegment.BufferBuilder, payload []byte) bool {
+	rest := b.Rest()
+	if len(rest) < MaxHeaderSize+len(payload) {
+		return false
+	}
+	n := putHeader(rest, len(payload), false)
+	b.Advance(n+copy(rest[n:], payload), 1)
+	return true
+}
+
+// WriteSpanning commits a record or an event of any length to b, straight from
+// payload. It calls refill whenever b is full, and stops if that fails.
+func WriteSpanning(b *memsegment.BufferBuilder, payload []byte, event bool, refill func() error) error {
+	var header [MaxHeaderSize]byte
+	for _, part := range [...][]byte{header[:putHeader(header[:], len(payload), event)], payload} {
+		for part = part[b.Append(part):]; len(part) > 0; part = part[b.Append(part):] {
+			if err := refill(); err != nil {
+				return err
+			}
+		}
+	}
+	b.Advance(0, count(event))
+	return nil
+}
+
+// A SpanningRecordSerializer encodes values as records: in place where there
+// is room, and otherwise into a payload for [WriteSpanning].
+type SpanningRecordSerializer[T any] struct {
+	codec      Codec[T]
+	batch      BatchCodec[T] // nil unless records are short and of one size
+	verbatim   verbatim[T]
+	maxPayload int
+	expected   int // a payload size that recent records have stayed within
+	scratch    scratch
+}
+
+// NewSpanningRecordSerializer returns a serializer that commits no payload
+// longer than maxPayload.
+func NewSpanningRecordSerializer[T any](codec Codec[T], maxPayload int) SpanningRecordSerializer[T] {
+	if b, ok := codec.(borrowed[T]); ok {
+		codec = b.BorrowingCodec
+	}
+	s := SpanningRecordSerializer[T]{codec: codec, maxPayload: maxPayload}
+	s.verbatim, _ = codec.(verbatim[T])
+	if batch := shortBatchCodec(codec); batch != nil && batch.Size() <= maxPayload {
+		s.batch = batch
+	}
+	return s
+}
+
+func shortBatchCodec[T any](codec Codec[T]) BatchCodec[T] {
+	if batch, ok := codec.(BatchCodec[T]); ok && batch.Size() < tagLong {
+		return batch
+	}
+	return nil
+}
+
+// Write commits v to b if it can. If not, it returns v's payload as Encode does.
+func (s *SpanningRecordSerializer[T]) Write(b *memsegment.BufferBuilder, v T) (payload []byte, written bool, err error) {
+	rest := b.Rest()
+	// Outgrowing rest would make the codec allocate, so leave a margin.
+	if s.verbatim != nil || len(rest) < 2*s.expected+32 {
+		payload, err = s.Encode(v)
+		return payload, false, err
+	}
+	// The header's size depends on the payload's, so guess it. The long form
+	// serves any length, so only a wrong guess of the short one costs a move.
+	header := 1
+	if s.expected >= tagLong {
+		header = MaxHeaderSize
+	}
+	room := rest[header:len(rest):len(rest)]
+	if payload, err = s.codec.Append(room[:0], v); err != nil {
+		return nil, false, err
+	}
+	n := len(payload)
+	s.expect(n)
+	switch {
+	case n > s.maxPayload || n > 0 && &payload[0] != &room[0] || header == 1 && n >= tagLong:
+		// It cannot stay where it is, and later writes to b would overwrite it.
+		buffer := s.scratch.empty()
+		buffer.Set(payload)
+		return buffer.B, false, nil
+	case header == 1:
+		rest[0] = byte(n)
+	default:
+		rest[0] = tagLong
+		binary.LittleEndian.PutUint32(rest[1:], uint32(n))
+	}
+	b.Advance(header+n, 1)
+	return nil, true, nil
+}
+
+// Encode returns v's payload. It is valid until the next call, and must not be changed.
+func (s *SpanningRecordSerializer[T]) Encode(v T) ([]byte, error) {
+	if s.verbatim != nil {
+		return s.verbatim.payload(v), nil
+	}
+	buffer := s.scratch.empty()
+	payload, err := s.codec.Append(buffer.B, v)
+	if err != nil {
+		return nil, err
+	}
+	buffer.B = payload
+	s.expect(len(payload))
+	return payload, nil
+}
+
+// Trim gives back the scratch space of a large payload that has been written.
+func (s *SpanningRecordSerializer[T]) Trim() { s.scratch.trim() }
+
+func (s *SpanningRecordSerializer[T]) expect(n int) {
+	s.expected = max(n, s.expected-s.expected/64)
+}
+
+// WriteBatch commits the leading values that fit in b, and returns how many.
+// It commits none unless the codec is a [BatchCodec].
+func (s *SpanningRecordSerializer[T]) WriteBatch(b *memsegment.BufferBuilder, values []T) int {
+	if s.batch == nil {
+		return 0
+	}
+	rest, stride := b.Rest(), 1+s.batch.Size()
+	n := min(len(values), len(rest)/stride)
+	if n == 0 {
+		return 0
+	}
+	rest = rest[:n*stride]
+	for i := 0; i < len(rest); i += stride {
+		rest[i] = byte(stride - 1)
+	}
+	s.batch.EncodeBatch(rest[1:], stride, values[:n])
+	b.Advance(len(rest), n)
+	return n
+}
+
+const wordSize = 8
+
+// IsWord reports whether codec is this package's for a number of 8 bytes.
+// [WriteWord] and [ReadWord] can then stand in for it, and are inlined.
+func IsWord[T any](codec Codec[T]) bool {
+	var v T
+	_, isNumber := codec.(interface{ isNumber() })
+	return isNumber && unsafe.Sizeof(v) == wordSize
+}
+
+// WriteWord commits the record of an 8-byte number with these bits to b if it
+// fits, and reports whether it did.
+func WriteWord(b *memsegment.BufferBuilder, bits uint64) bool {
+	rest := b.Rest()
+	if len(rest) <= wordSize {
+		return false
+	}
+	rest[0] = wordSize
+	binary.LittleEndian.PutUint64(rest[1:], bits)
+	b.Advance(1+wordSize, 1)
+	return true
+}
