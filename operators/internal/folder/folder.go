@@ -1,0 +1,44 @@
+// Package folder is a job's view of the file system: all of it, or what lies
+// under one root. It lists input, stages output and makes scratch files.
+package folder
+
+import (
+	"io/fs"
+	"os"
+)
+
+// FS is the part of *os.Root that a job uses.
+type FS interface {
+	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
+	Stat(name string) (fs.FileInfo, error)
+	MkdirAll(name string, perm fs.FileMode) error
+	Rename(from, to string) error
+	Remove(name string) error
+}
+
+// Under returns root, or the whole file system if root is nil.
+func Under(root *os.Root) FS {
+	if root == nil {
+		return host{}
+	}
+	return root
+}
+
+type host struct{}
+
+func (host) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag, perm)
+}
+func (host) Stat(name string) (fs.FileInfo, error)        { return os.Stat(name) }
+func (host) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(name, perm) }
+func (host) Rename(from, to string) error                 { return os.Rename(from, to) }
+func (host) Remove(name string) error                     { return os.Remove(name) }
+
+// join leaves dir as it is. filepath.Join would cancel "link/..", which the
+// system resolves to another folder.
+func join(dir, name string) string {
+	if dir == "" || os.IsPathSeparator(dir[len(dir)-1]) {
+		return dir + name
+	}
+	return dir + string(os.PathSeparator) + name
+}

@@ -1,0 +1,145 @@
+// Package keytable maps encoded keys to per-key state.
+//
+// A Go map of strings would follow a pointer to compare each key, and another
+// to reach state that can be changed in place. Here a short key lies beside
+// its state, and entries lie in order of arrival, which keeps the frequent
+// keys of a skewed stream together in the cache.
+package keytable
+
+import (
+	"encoding/binary"
+	"iter"
+	"math/bits"
+	"math/rand/v2"
+	"unsafe"
+)
+
+const (
+	maxShortBytes = 15
+	chunkEntries  = 512 // entries never move, so growing copies only the slots
+	// longKeyBytes estimates what a Go map spends on an entry, beside the key.
+	longKeyBytes = 48
+)
+
+type entry[V any] struct {
+	low, high uint64 // a packed short key
+	value     V
+}
+
+// Table is for one goroutine, and holds up to 2^31 keys.
+type Table[V any] struct {
+	seed [2]uint64 // random, so that no input can be made to collide
+	// A slot is 0, or 32 bits of hash above an entry's index plus one.
+	// At most half of the slots are in use.
+	slots     []uint64
+	chunks    []*[chunkEntries]entry[V]
+	count     uint32
+	long      map[string]uint32
+	longBytes int
+}
+
+// New returns an empty table.
+func New[V any]() *Table[V] {
+	return &Table[V]{seed: [2]uint64{rand.Uint64(), rand.Uint64()}, slots: make([]uint64, 16), long: map[string]uint32{}}
+}
+
+// Upsert returns the state of key, which is zero if the key was just added.
+func (t *Table[V]) Upsert(key []byte) (state *V, added bool) {
+	if len(key) > maxShortBytes {
+		return t.upsertLong(key)
+	}
+	low, high := pack(key)
+	upper, lower := bits.Mul64(low^t.seed[0], high^t.seed[1])
+	hash := (upper ^ lower) * 0x9e3779b97f4a7c15 >> 32
+	mask := uint64(len(t.slots) - 1)
+	i := hash & mask
+	for ; t.slots[i] != 0; i = (i + 1) & mask {
+		if slot := t.slots[i]; slot>>32 == hash {
+			if e := t.at(uint32(slot) - 1); e.low == low && e.high == high {
+				return &e.value, false
+			}
+		}
+	}
+	e := t.add()
+	e.low, e.high = low, high
+	t.slots[i] = hash<<32 | uint64(t.count)
+	if 2*int(t.count) > len(t.slots) {
+		t.grow()
+	}
+	return &e.value, true
+}
+
+// pack puts a short key and its length into two words. The loads overlap, and
+// between them cover every byte.
+func pack(key []byte) (low, high uint64) {
+	n := len(key)
+	switch {
+	case n >= 8:
+		low, high = binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[n-8:])>>8
+	case n >= 4:
+		low = uint64(binary.LittleEndian.Uint32(key)) | uint64(binary.LittleEndian.Uint32(key[n-4:]))<<32
+	case n > 0:
+		low = uint64(key[0]) | uint64(key[n/2])<<8 | uint64(key[n-1])<<16
+	}
+	return low, high | uint64(n)<<56
+}
+
+func (t *Table[V]) upsertLong(key []byte) (state *V, added bool) {
+	if index, ok := t.long[string(key)]; ok {
+		return &t.at(index).value, false
+	}
+	t.long[string(key)] = t.count
+	t.longBytes += len(key) + longKeyBytes
+	return &t.add().value, true
+}
+
+func (t *Table[V]) at(index uint32) *entry[V] {
+	return &t.chunks[index/chunkEntries][index%chunkEntries]
+}
+
+func (t *Table[V]) add() *entry[V] {
+	if int(t.count) == len(t.chunks)*chunkEntries {
+		t.chunks = append(t.chunks, new([chunkEntries]entry[V]))
+	}
+	t.count++
+	return t.at(t.count - 1)
+}
+
+func (t *Table[V]) grow() {
+	old := t.slots
+	t.slots = make([]uint64, 2*len(old))
+	mask := uint64(len(t.slots) - 1)
+	for _, slot := range old {
+		if slot != 0 {
+			i := slot >> 32 & mask
+			for t.slots[i] != 0 {
+				i = (i + 1) & mask
+			}
+			t.slots[i] = slot
+		}
+	}
+}
+
+// Bytes estimates the memory in use, without what the states point to.
+func (t *Table[V]) Bytes() int {
+	const slotBytes = 3 * 8 // between two and four slots for each entry
+	return int(t.count)*(int(unsafe.Sizeof(entry[V]{}))+slotBytes) + t.longBytes
+}
+
+// All yields the states in the order of their keys' arrival.
+func (t *Table[V]) All() iter.Seq[*V] {
+	return func(yield func(*V) bool) {
+		for i := uint32(0); i < t.count && yield(&t.at(i).value); i++ {
+		}
+	}
+}
+
+// Clear drops every key and keeps the memory.
+func (t *Table[V]) Clear() {
+	for _, chunk := range t.chunks {
+		clear(chunk[:])
+	}
+	clear(t.slots)
+	clear(t.long)
+	t.count, t.longBytes = 0, 0
+}

@@ -1,0 +1,91 @@
+// Package textio reads text as people save it: with any line ends, with or
+// without a byte-order mark, as UTF-16 with one, and compressed with gzip.
+// Other bytes pass through unchanged.
+package textio
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+)
+
+const (
+	readBytes = 64 << 10
+	// Short lines are cut from one string of up to blockBytes. That saves most
+	// allocations, and bounds the memory that a line which is kept holds on to.
+	blockBytes = 512
+)
+
+// ReadLines calls emit for each line of r, without its LF, CRLF or CR, as soon
+// as the line is complete. Errors of its own begin with name.
+func ReadLines(r io.Reader, name string, maxLineBytes int, emit func(string) error) error {
+	buf := make([]byte, 0, min(readBytes, maxLineBytes+1))
+	afterCR := false
+	for {
+		if len(buf) > maxLineBytes {
+			return fmt.Errorf("%s: a line is longer than the limit of %d bytes", name, maxLineBytes)
+		}
+		if len(buf) == cap(buf) {
+			buf = append(make([]byte, 0, min(2*len(buf), maxLineBytes+1)), buf...)
+		}
+		partial := len(buf) // known to hold no line end
+		n, readErr := r.Read(buf[partial:cap(buf)])
+		buf = buf[:partial+n]
+		if last := lastLineEnd(buf[partial:]); last >= 0 {
+			whole := buf[:partial+last+1]
+			var err error
+			if afterCR, err = emitLines(whole, afterCR, emit); err != nil {
+				return err
+			}
+			buf = buf[:copy(buf, buf[len(whole):])]
+		}
+		switch {
+		case readErr == nil:
+		case !errors.Is(readErr, io.EOF):
+			return fmt.Errorf("%s: %w", name, readErr)
+		case len(buf) == 0:
+			return nil
+		case len(buf) <= maxLineBytes:
+			return emit(string(buf))
+		}
+	}
+}
+
+// emitLines takes data that ends with a line end. afterCR says that the text
+// before it ended with CR, so that a leading LF is the rest of that line end.
+func emitLines(data []byte, afterCR bool, emit func(string) error) (endsWithCR bool, err error) {
+	onlyLF := bytes.IndexByte(data, '\r') < 0
+	for len(data) > 0 {
+		last := lastLineEnd(data[:min(len(data), blockBytes)])
+		if last < 0 {
+			last = bytes.IndexAny(data, "\r\n")
+		}
+		block := string(data[:last+1])
+		data = data[last+1:]
+		for block != "" {
+			var end int
+			if onlyLF {
+				end = strings.IndexByte(block, '\n')
+			} else {
+				end = strings.IndexAny(block, "\r\n")
+			}
+			if end > 0 || !afterCR || block[0] == '\r' {
+				if err := emit(block[:end]); err != nil {
+					return false, err
+				}
+			}
+			afterCR, block = block[end] == '\r', block[end+1:]
+		}
+	}
+	return afterCR, nil
+}
+
+func lastLineEnd(data []byte) int {
+	i := len(data) - 1
+	for i >= 0 && data[i] != '\n' && data[i] != '\r' {
+		i--
+	}
+	return i
+}

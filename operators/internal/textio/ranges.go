@@ -1,0 +1,58 @@
+package textio
+
+import (
+	"bufio"
+	"errors"
+	"io"
+)
+
+// Splittable reports whether a file of two bytes or more can be read in ranges.
+func Splittable(file io.ReaderAt) (bool, error) {
+	var head [2]byte
+	_, err := file.ReadAt(head[:], 0)
+	mark := string(head[:])
+	return mark != gzipMagic && mark != utf16LittleEndian && mark != utf16BigEndian, err
+}
+
+// Range returns the text of the lines that begin in [start, end) of a
+// splittable file, so that adjacent ranges yield every line once.
+func Range(file io.ReaderAt, start, end int64, maxLineBytes int) (io.Reader, error) {
+	first, err := nextLineStart(file, start, end)
+	if err != nil || first >= end {
+		return io.MultiReader(), err
+	}
+	// Where the search gives up, the last line is over the limit, and ReadLines says so.
+	stop, err := nextLineStart(file, end, end+int64(maxLineBytes)+1)
+	if err != nil {
+		return nil, err
+	}
+	section := io.NewSectionReader(file, first, stop-first)
+	if start == 0 {
+		return Decode(section)
+	}
+	return section, nil
+}
+
+// nextLineStart returns the first offset from from on at which a line begins
+// or the file ends, or an offset of at least limit if there is none before it.
+func nextLineStart(file io.ReaderAt, from, limit int64) (int64, error) {
+	if from == 0 {
+		return 0, nil
+	}
+	in := bufio.NewReader(io.NewSectionReader(file, from-1, limit-from+2))
+	var previous byte
+	for offset := from - 1; ; offset++ {
+		b, err := in.ReadByte()
+		switch {
+		case errors.Is(err, io.EOF) && offset < from:
+			return 0, errors.New("the file has become shorter since the job started")
+		case errors.Is(err, io.EOF):
+			return offset, nil
+		case err != nil:
+			return 0, err
+		case previous == '\n', previous == '\r' && b != '\n':
+			return offset, nil
+		}
+		previous = b
+	}
+}
