@@ -2,6 +2,8 @@ package serializer
 
 import (
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/sluice/sluice/memsegment"
@@ -44,8 +46,9 @@ func ReadInPlace(c *memsegment.Cursor, maxPayload int) (payload []byte, event, o
 }
 
 // ReadBatch decodes the whole records at the start of c into values, and
-// returns how many. It stops before an event or a record that does not decode.
-func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T) int {
+// returns how many. It stops before an event, or a record that is longer than
+// maxPayload or does not decode.
+func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T, maxPayload int) int {
 	rest, n, used := c.Rest(), 0, 0
 	if batch := shortBatchCodec(codec); batch != nil {
 		stride := 1 + batch.Size()
@@ -58,7 +61,7 @@ func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T) int {
 	}
 	for ; n < len(values); n++ {
 		h, ok := ParseHeader(rest[used:])
-		if !ok || h.Event || h.Total() > int64(len(rest)-used) {
+		if !ok || h.Event || h.Total() > int64(len(rest)-used) || h.Payload > int64(maxPayload) {
 			break
 		}
 		end := used + int(h.Total())
@@ -72,36 +75,42 @@ func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T) int {
 	return n
 }
 
-// A SpanningRecordDeserializer puts together one record at a time from the
-// buffers that it spans. The zero value is ready for use.
-type SpanningRecordDeserializer struct {
-	header  Header
-	missing int64 // of header and payload
-	scratch scratch
-}
+// ErrTooLarge reports a record that is longer than its reader allows.
+var ErrTooLarge = errors.New("record too large")
 
-// Begin starts on the record with header h, which the caller has checked
-// against its limit. Space grows as the bytes arrive, not on h's word.
-func (d *SpanningRecordDeserializer) Begin(h Header) {
-	d.header, d.missing = h, h.Total()
-	d.scratch.empty()
-}
+// A SpanningRecordDeserializer puts together one record at a time from the
+// buffers that it spans. The zero value is ready for Begin.
+type SpanningRecordDeserializer struct{ scratch scratch }
+
+// Begin starts on a new record.
+func (d *SpanningRecordDeserializer) Begin() { d.scratch.empty() }
 
 // Gather takes the record's next bytes from c, starting with its header. When
 // it has them all it returns the payload, which is valid until Begin or Trim.
-func (d *SpanningRecordDeserializer) Gather(c *memsegment.Cursor) (payload []byte, done bool) {
-	rest, buffer := c.Rest(), d.scratch.buffer
-	part := rest[:min(int64(len(rest)), d.missing)]
-	if len(part) > cap(buffer.B)-len(buffer.B) {
-		buffer.B = slices.Grow(buffer.B, int(min(d.missing, int64(len(part)+3*len(buffer.B)))))
-	}
-	buffer.B = append(buffer.B, part...)
-	if d.missing -= int64(len(part)); d.missing > 0 {
+// Space grows as the bytes arrive, not on the header's word.
+func (d *SpanningRecordDeserializer) Gather(c *memsegment.Cursor, maxPayload int) (payload []byte, event, done bool, err error) {
+	for buffer := d.scratch.buffer; ; {
+		// A header that is not all there understates the record's size.
+		h, known := ParseHeader(buffer.B)
+		if h.Payload > int64(maxPayload) {
+			return nil, false, false, fmt.Errorf("%w: it has %d bytes and the limit is %d", ErrTooLarge, h.Payload, maxPayload)
+		}
+		missing := int(h.Total()) - len(buffer.B)
+		if known && missing == 0 {
+			c.Advance(0, count(h.Event))
+			return slices.Clip(buffer.B[h.Size:]), h.Event, true, nil
+		}
+		rest := c.Rest()
+		if len(rest) == 0 {
+			return nil, false, false, nil
+		}
+		part := rest[:min(len(rest), missing)]
+		if len(part) > cap(buffer.B)-len(buffer.B) {
+			buffer.B = slices.Grow(buffer.B, min(missing, len(part)+3*len(buffer.B)))
+		}
+		buffer.B = append(buffer.B, part...)
 		c.Advance(len(part), 0)
-		return nil, false
 	}
-	c.Advance(len(part), count(d.header.Event))
-	return buffer.B[d.header.Size:], true
 }
 
 // Trim gives back the scratch space of a large record that has been used.

@@ -123,12 +123,11 @@ func (s *SpanningRecordSerializer[T]) expect(n int) {
 	s.expected = max(n, s.expected-s.expected/64)
 }
 
+// Batches reports whether WriteBatch may be called.
+func (s *SpanningRecordSerializer[T]) Batches() bool { return s.batch != nil }
+
 // WriteBatch commits the leading values that fit in b, and returns how many.
-// It commits none unless the codec is a [BatchCodec].
 func (s *SpanningRecordSerializer[T]) WriteBatch(b *memsegment.BufferBuilder, values []T) int {
-	if s.batch == nil {
-		return 0
-	}
 	rest, stride := b.Rest(), 1+s.batch.Size()
 	n := min(len(values), len(rest)/stride)
 	if n == 0 {

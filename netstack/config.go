@@ -1,0 +1,135 @@
+package netstack
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/netstack/internal/wire"
+)
+
+const (
+	defaultMemory        = 64 << 20
+	defaultSegmentSize   = 32 << 10
+	defaultMaxRecordSize = 64 << 20
+	defaultAttachTimeout = 2 * time.Minute
+	defaultPeerTimeout   = 30 * time.Second
+
+	maxMaxRecordSize = 1 << 30
+	minPeerTimeout   = 10 * time.Millisecond
+)
+
+// Config configures an Endpoint. The zero Config works on loopback. Two
+// endpoints must agree only on TLS and Secret.
+type Config struct {
+	// Memory is the budget for buffers, in bytes. Half of it guarantees 2 KiB
+	// to each subpartition and each remote input channel, and the other half
+	// goes to those that are busy. The default is 64 MiB.
+	Memory int64
+	// SegmentSize is the size of the largest buffers, a power of two from
+	// 64 bytes to 1 MiB. The default is 32 KiB.
+	SegmentSize int
+	// MaxRecordSize is the longest record or event that may be written or read,
+	// at most 1 GiB. It may exceed Memory. The default is 64 MiB.
+	MaxRecordSize int
+	// AttachTimeout is how long a gate waits for its partitions, a partition for
+	// its readers, and Connect for its peer. The default is 2 minutes.
+	AttachTimeout time.Duration
+	// PeerTimeout is how long a peer may be out of reach before its channels
+	// fail. Backpressure does not count. The default is 30 seconds.
+	PeerTimeout time.Duration
+	// Link chooses how connections are read.
+	Link Link
+
+	// TLS secures both the connections that are accepted and those that are
+	// dialled. If it has no ServerName, the host of the address is used.
+	TLS *tls.Config
+	// Secret is shared by all endpoints. Each side proves that it has it
+	// without sending it. It does not encrypt.
+	Secret []byte
+	// Insecure allows listening beyond loopback with neither a Secret nor
+	// required client certificates.
+	Insecure bool
+	// Authorize, if set, decides whether a peer may read a partition, which need
+	// not exist yet. An error refuses it: the gate gets ErrDenied with the error's
+	// text. Calls for one peer come one at a time, and hold up only its new channels.
+	Authorize func(peer PeerInfo, partition string) error
+
+	// Dial replaces the standard dialler. The network is "tcp" or "unix".
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// Name is how peers can refer to this endpoint in Source.Peer, in at most
+	// 255 bytes. It is only a claim.
+	Name string
+	// Logger hears of lost links and peers, and of strangers. The default is silent.
+	Logger *slog.Logger
+}
+
+// PeerInfo is what Config.Authorize knows of a peer.
+type PeerInfo struct {
+	// Name is what the peer calls itself. Addr is the other end of its connection.
+	Name, Addr string
+	// Certificate is the one that it showed in TLS, if any. It has been verified
+	// only as far as Config.TLS demands.
+	Certificate *x509.Certificate
+}
+
+// A Link is a way of reading connections. Both speak the same protocol.
+type Link int
+
+const (
+	// LinkEventLoop reads all sockets on a few event loops. It acts as LinkConn
+	// for TLS and other wrapped connections, on Windows, and with the build tag nognet.
+	LinkEventLoop Link = iota
+	// LinkConn reads each connection on a goroutine of its own.
+	LinkConn
+)
+
+// complete fills in the defaults and checks the result.
+func (c Config) complete() (Config, error) {
+	c.Memory = cmp.Or(c.Memory, defaultMemory)
+	c.SegmentSize = cmp.Or(c.SegmentSize, defaultSegmentSize)
+	c.MaxRecordSize = cmp.Or(c.MaxRecordSize, defaultMaxRecordSize)
+	c.AttachTimeout = cmp.Or(c.AttachTimeout, defaultAttachTimeout)
+	c.PeerTimeout = cmp.Or(c.PeerTimeout, defaultPeerTimeout)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.Dial == nil {
+		c.Dial = new(net.Dialer).DialContext
+	}
+	if c.Secret = slices.Clone(c.Secret); len(c.Secret) == 0 {
+		c.Secret = nil
+	}
+	switch {
+	case c.MaxRecordSize < 0 || c.MaxRecordSize > maxMaxRecordSize:
+		return c, fmt.Errorf("MaxRecordSize is %d; it must be from 1 to %d", c.MaxRecordSize, maxMaxRecordSize)
+	case c.AttachTimeout < 0:
+		return c, fmt.Errorf("AttachTimeout is %v; it must be positive", c.AttachTimeout)
+	case c.PeerTimeout < minPeerTimeout:
+		return c, fmt.Errorf("PeerTimeout is %v; it must be at least %v", c.PeerTimeout, minPeerTimeout)
+	case c.Link != LinkEventLoop && c.Link != LinkConn:
+		return c, fmt.Errorf("unknown Link %d; it must be LinkEventLoop or LinkConn", c.Link)
+	case len(c.Name) > wire.MaxNameLength:
+		return c, fmt.Errorf("the endpoint's name has %d bytes; the limit is %d", len(c.Name), wire.MaxNameLength)
+	}
+	return c, nil
+}
+
+// checkExposure refuses a listener that anyone on the network could read from.
+func (c Config) checkExposure(addr net.Addr) error {
+	tcp, isTCP := addr.(*net.TCPAddr)
+	if !isTCP || tcp.IP.IsLoopback() || c.Insecure || c.Secret != nil || c.checksClients() {
+		return nil
+	}
+	return fmt.Errorf("listening on %s: %w: set a shared secret (Config.Secret, --secret-file), "+
+		"require client certificates (Config.TLS, --tls-ca), or accept the risk (Config.Insecure, --insecure)", addr, ErrInsecure)
+}
+
+func (c Config) checksClients() bool {
+	return c.TLS != nil && (c.TLS.ClientAuth == tls.RequireAndVerifyClientCert ||
+		c.TLS.ClientAuth == tls.RequireAnyClientCert && (c.TLS.VerifyConnection != nil || c.TLS.VerifyPeerCertificate != nil))
+}

@@ -1,0 +1,131 @@
+package netstack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/sluice/sluice/netstack/internal/channel"
+	"github.com/sluice/sluice/netstack/internal/peer"
+	"github.com/sluice/sluice/netstack/internal/wire"
+	"github.com/sluice/sluice/serializer"
+)
+
+// Errors to test for with errors.Is.
+var (
+	// ErrNotFound means that a gate's subpartition does not exist, or did not
+	// appear within Config.AttachTimeout.
+	ErrNotFound = errors.New("not found")
+	// ErrDuplicate means a second use of a partition ID, or a second reader of a subpartition.
+	ErrDuplicate = errors.New("duplicate")
+	// ErrNoReaders means that all of a partition's readers have stopped.
+	ErrNoReaders = errors.New("every reader has stopped")
+	// ErrRecordTooLarge means a record or event longer than Config.MaxRecordSize.
+	ErrRecordTooLarge = serializer.ErrTooLarge
+	// ErrClosed means a use of an endpoint or gate that is closed, or of a
+	// partition that is closed or finished.
+	ErrClosed = peer.ErrClosed
+	// ErrDenied means that the producer's Config.Authorize refused a gate.
+	ErrDenied = errors.New("denied")
+	// ErrInsecure means a listener that would be open to anyone. See Config.Insecure.
+	ErrInsecure = errors.New("anyone who can reach this address could read its partitions")
+	// ErrMismatch, inside a *PeerError, means that the two sides differ in
+	// protocol version, secret or TLS.
+	ErrMismatch = peer.ErrMismatch
+)
+
+// A BudgetError says that Config.Memory cannot guarantee the channels asked for.
+type BudgetError struct {
+	Need     int64 // the smallest Memory that would do
+	Budget   int64
+	Channels int
+}
+
+func (e *BudgetError) Error() string {
+	return fmt.Sprintf("a memory budget of %d bytes is too small for %d more channel(s): it must be at least %d", e.Budget, e.Channels, e.Need)
+}
+
+// A PeerError says that another endpoint is dead, restarted, closed or out of reach.
+type PeerError struct {
+	Addr string
+	Name string // its Config.Name, if it has one and was reached
+	Err  error
+}
+
+func (e *PeerError) Error() string {
+	switch {
+	case e.Name == "":
+		return fmt.Sprintf("peer %s: %v", e.Addr, e.Err)
+	case e.Addr == "":
+		return fmt.Sprintf("peer %q: %v", e.Name, e.Err)
+	}
+	return fmt.Sprintf("peer %q at %s: %v", e.Name, e.Addr, e.Err)
+}
+
+func (e *PeerError) Unwrap() error { return e.Err }
+
+// A RemoteError says that the other end of a channel aborted it.
+type RemoteError struct {
+	Peer    string // its address; empty on a local channel
+	Message string // the text of its cause, cut to 2 KiB
+}
+
+func (e *RemoteError) Error() string {
+	if e.Peer == "" {
+		return "aborted by the other end: " + e.Message
+	}
+	return fmt.Sprintf("aborted by peer %s: %s", e.Peer, e.Message)
+}
+
+// channelError is the error for a channel that its other end has ended.
+func channelError(key wire.Key, how *channel.Outcome) error {
+	var err error
+	switch how.Code {
+	case wire.CodeNotFound:
+		return fmt.Errorf("%w: %s", ErrNotFound, how.Text)
+	case wire.CodeDuplicate:
+		return fmt.Errorf("%w: %s", ErrDuplicate, how.Text)
+	case wire.CodeDenied:
+		return fmt.Errorf("%w by peer %s: %s", ErrDenied, how.Addr, how.Text)
+	case channel.CodeLost:
+		if errors.Is(how.Err, ErrClosed) {
+			return errEndpointClosed
+		}
+		err = &PeerError{Addr: how.Addr, Name: how.Name, Err: how.Err}
+	default:
+		err = &RemoteError{Peer: how.Addr, Message: how.Text}
+	}
+	return fmt.Errorf("%s: %w", describe(key), err)
+}
+
+var errEndpointClosed = fmt.Errorf("the endpoint is %w", ErrClosed)
+
+func describe(key wire.Key) string {
+	return fmt.Sprintf("partition %q, subpartition %d", key.Partition, key.Subpartition)
+}
+
+// contextError is ctx's error, with its cause if that says more.
+func contextError(ctx context.Context) error {
+	err, cause := ctx.Err(), context.Cause(ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, notEOF(cause))
+}
+
+// abortError is what the aborting side's own calls return.
+func abortError(cause error) error {
+	if cause == nil {
+		return fmt.Errorf("%w: aborted with no cause given", ErrClosed)
+	}
+	return notEOF(cause)
+}
+
+// notEOF keeps a failure from passing for the end of a stream.
+func notEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return errors.New(err.Error())
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package netstack
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/memsegment"
+	"github.com/sluice/sluice/netstack/internal/channel"
+	"github.com/sluice/sluice/netstack/internal/peer"
+)
+
+// An InputChannel is the part of an InputGate that reads one subpartition,
+// local or remote. Calls on the gate name it by its index.
+type InputChannel struct {
+	// The gate's goroutine owns these, though others may set hold.
+	cursor memsegment.Cursor // in the bytes that the inbox last showed
+	hold   atomic.Uint32     // while not zero, Next takes nothing from the cursor
+	index  int
+	start  int64 // the stream offset of the cursor's bytes
+	ended  bool
+
+	gate   *InputGate
+	inbox  *channel.Inbox
+	target peer.Target
+	_      [16]byte // keeps the ticket, which links write, two cache lines from the cursor
+	ticket channel.Ticket[*InputChannel]
+	_      [40]byte
+}
+
+const (
+	holdPaused = 1 << iota
+	holdEnded  // the gate has
+)
+
+func (c *InputChannel) local() bool { return c.target == peer.Target{} }
+
+func (c *InputChannel) offset() int64 { return c.start + c.cursor.Position() }
+
+// refill gives up what has been read, and points the cursor at what follows.
+func (c *InputChannel) refill() channel.View {
+	c.start = c.offset()
+	view := c.inbox.Read(c.start)
+	c.cursor.Reset(view.Span)
+	return view
+}
+
+// A channelListener is an InputChannel as its sender sees it.
+type channelListener InputChannel
+
+func (l *channelListener) Notify() {
+	c := (*InputChannel)(l)
+	if g := c.gate; g.ready.Push(&c.ticket) || g.awaited.Load() == c {
+		g.wake.Raise()
+	}
+}
+
+func (l *channelListener) Fail(why *channel.Outcome) {
+	l.gate.fail(channelError(l.inbox.Key(), why))
+}
+
+// Pause makes Next pass over a channel until Resume. Its writer soon feels
+// backpressure. Next waits while every channel that has not ended is paused.
+//
+// Pausing is safe when no writer has to get past the paused channel in order to
+// send what the gate waits for. Aligning barriers is such a use, provided that
+// each writer sends its barrier to all its channels before it writes on.
+// Any goroutine may call Pause and Resume.
+func (g *InputGate) Pause(channel int) error {
+	c, err := g.channel(channel)
+	if err == nil {
+		c.hold.Or(holdPaused)
+	}
+	return err
+}
+
+// Resume undoes Pause.
+func (g *InputGate) Resume(channel int) error {
+	c, err := g.channel(channel)
+	if err == nil {
+		c.hold.And(^uint32(holdPaused))
+		(*channelListener)(c).Notify()
+	}
+	return err
+}
+
+func (g *InputGate) channel(index int) (*InputChannel, error) {
+	if index < 0 || index >= len(g.channels) {
+		return nil, fmt.Errorf("channel %d is out of range: the gate has %d", index, len(g.channels))
+	}
+	return &g.channels[index], nil
+}

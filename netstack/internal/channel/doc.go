@@ -1,0 +1,18 @@
+// Package channel holds the state of both ends of a channel: flow control as
+// arithmetic on stream offsets, with no I/O and no goroutines.
+//
+// A writer fills an [Outbox]. A reader lays a [Claim] to it in the endpoint's
+// [Registry]. A gate reads an [Inbox], which a peer fills or which, on a local
+// channel, looks straight into the Outbox.
+//
+// # Lock order
+//
+// For all of netstack, a goroutine takes locks in this order only:
+//
+//	peer.Mesh, peer.Peer, ResultPartition, Inbox, Claim, Outbox, then the leaves
+//
+// The leaves are Endpoint, InputGate, Registry, Queue and memsegment.Pool; no
+// other lock is taken under one of them. [Listener.Notify] takes only leaves.
+// [Listener.Fail] and an Outbox's OnClose start chains of closing, so they are
+// called with no lock held below Peer.
+package channel

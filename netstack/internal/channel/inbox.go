@@ -1,0 +1,142 @@
+package channel
+
+import (
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/memsegment"
+	"github.com/sluice/sluice/netstack/internal/wire"
+)
+
+// An Inbox is the receiving end of a channel. This file has the reader's side.
+// inbox_remote.go has the side of the peer that fills it, and inbox_local.go
+// what happens instead when the writer is on this endpoint.
+//
+//	consumed <= received <= announced <= limit
+type Inbox struct {
+	key    wire.Key
+	reader Listener
+
+	mu       sync.Mutex
+	consumed int64
+	window   window
+	closed   *Outcome
+	claim    *Claim // set on a local channel, which uses none of the fields below
+
+	buffer    memsegment.Buffer
+	courier   Notifier // sends what the Inbox has to say
+	peer      string
+	received  int64
+	announced int64 // the credit that the sender has been given
+	limit     int64 // the credit that memory is reserved for
+	oddEpoch  bool
+	answerDue bool // the sender waits for a Credit frame
+	attached  bool
+	ended     bool
+	backlog   int64     // as the sender last reported
+	blocked   stopwatch // runs while the sender is out of credit
+}
+
+// A Notifier is told that there may be something to send. It must not block.
+type Notifier interface{ Notify() }
+
+// Init readies a zero Inbox. A local channel needs no buffer.
+func (in *Inbox) Init(key wire.Key, buffer memsegment.Buffer, reader Listener) {
+	in.key, in.buffer, in.reader = key, buffer, reader
+	in.limit = buffer.Spare()
+	in.window.bytes = in.limit
+}
+
+// Key returns the subpartition that the Inbox reads.
+func (in *Inbox) Key() wire.Key { return in.key }
+
+// Read gives up the bytes before offset, and returns a View of those after it.
+// The View's Span stays in place until a Read gives it up.
+func (in *Inbox) Read(offset int64) View {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case in.closed != nil:
+		return View{}
+	case in.claim != nil:
+		return in.readLocal(offset)
+	}
+	if offset > in.consumed {
+		in.window.observe(in.blocked.running(), offset == in.received)
+		in.consume(offset)
+		in.buffer.Release(offset)
+		in.replenish()
+	}
+	return in.view(offset)
+}
+
+// Peek is like Read, but gives nothing up.
+func (in *Inbox) Peek(offset int64) View {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case in.closed != nil:
+		return View{}
+	case in.claim != nil:
+		v, _ := in.viewLocal(offset)
+		return v
+	}
+	return in.view(offset)
+}
+
+func (in *Inbox) view(offset int64) View {
+	return newView(&in.buffer, offset, in.received, in.limit, in.ended)
+}
+
+func (in *Inbox) consume(offset int64) {
+	in.window.consume(offset-in.consumed, time.Now())
+	in.consumed = offset
+}
+
+// Close ends the channel and tells the sender how. Only the first call counts.
+func (in *Inbox) Close(how *Outcome) {
+	in.mu.Lock()
+	if in.closed != nil {
+		in.mu.Unlock()
+		return
+	}
+	in.closed = how
+	in.buffer.Close()
+	in.blocked.set(false)
+	claim, courier := in.claim, in.courier
+	in.mu.Unlock()
+
+	if claim != nil {
+		claim.Close(how)
+	} else if courier != nil {
+		courier.Notify()
+	}
+}
+
+// Closed returns how the reader ended, or nil if it has not.
+func (in *Inbox) Closed() *Outcome {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.closed
+}
+
+// Attached reports whether the partition has been found.
+func (in *Inbox) Attached() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.attached || in.localOutbox() != nil
+}
+
+// Stats returns a snapshot.
+func (in *Inbox) Stats() Stats {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if outbox := in.localOutbox(); outbox != nil {
+		return outbox.Stats()
+	}
+	s := Stats{Peer: in.peer, Bytes: in.received, Backpressure: in.blocked.read()}
+	if in.closed == nil {
+		s.Credit, s.Backlog = max(0, in.announced-in.received), in.received-in.consumed+in.backlog
+	}
+	return s
+}

@@ -1,0 +1,158 @@
+package channel
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/netstack/internal/wire"
+)
+
+// replenish reserves the window, and has the new credit announced if it is due.
+func (in *Inbox) replenish() {
+	b := &in.buffer
+	b.Reserve(in.window.bytes, in.limit)
+	in.limit = b.End() + b.Spare()
+	// A window that the pool would not fund must not go on doubling.
+	in.window.bytes = max(min(in.window.bytes, 2*(b.Held()+b.Spare())), b.Guarantee())
+	if in.creditDue() && in.courier != nil {
+		in.courier.Notify()
+	}
+}
+
+// creditDue holds small gains back, unless the sender has nothing left.
+func (in *Inbox) creditDue() bool {
+	gain := in.limit - in.announced
+	return !in.ended && (in.answerDue || gain > 0 && (gain >= in.window.bytes/4 || in.received == in.announced))
+}
+
+// SetCourier names the party that speaks to peer for the Inbox.
+func (in *Inbox) SetCourier(courier Notifier, peer string) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.courier, in.peer = courier, peer
+}
+
+// A Statement is the receiver's state, as its sender needs to know it.
+type Statement struct {
+	Received, Window int64
+	OddEpoch         bool
+	Due              bool // it is worth a Credit frame
+	Closed           *Outcome
+}
+
+// State returns what to tell the sender. If it is due, or fresh is set for a
+// new link, the credit in it counts as announced.
+func (in *Inbox) State(fresh bool) Statement {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.closed != nil {
+		return Statement{Received: in.received, Closed: in.closed}
+	}
+	due := in.creditDue()
+	if fresh {
+		in.oddEpoch = false
+	}
+	if fresh || due {
+		in.announced, in.answerDue = in.limit, false
+	}
+	return Statement{Received: in.received, Window: in.announced - in.received, OddEpoch: in.oddEpoch, Due: due}
+}
+
+// Attach notes that the sender has found the partition.
+func (in *Inbox) Attach() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.attached = true
+}
+
+// Expect checks that size bytes at offset are the next ones and within credit.
+func (in *Inbox) Expect(offset int64, size int) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case in.closed != nil:
+		return nil
+	case in.ended || offset != in.received:
+		return wire.Violationf("data at offset %d does not continue a stream of %d bytes", offset, in.received)
+	case offset+int64(size) > in.announced:
+		return wire.Violationf("data up to offset %d ignores the credit of %d", offset+int64(size), in.announced)
+	}
+	return nil
+}
+
+// Space returns the place for the expected bytes from offset from to offset to,
+// or for the first of them. It is nil if the reader has gone.
+func (in *Inbox) Space(from, to int64) []byte {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.closed != nil {
+		return nil
+	}
+	if from == in.buffer.End() {
+		in.buffer.Extend(in.window.bytes / 4)
+	}
+	return in.buffer.Span(from, to)
+}
+
+// Commit lets the reader have the bytes up to offset end, which came in a Data
+// frame with header h over a link whose round trip is rtt.
+func (in *Inbox) Commit(end int64, h wire.Header, rtt time.Duration) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.closed != nil {
+		return
+	}
+	blocked := h.Flags&wire.FlagBlocked != 0
+	if end > in.received {
+		in.reader.Notify()
+	}
+	in.received, in.backlog, in.window.rtt = end, int64(h.Value), rtt
+	in.blocked.set(blocked)
+	in.window.observe(blocked, in.consumed == end)
+	in.answerDue = in.answerDue || h.Flags&wire.FlagAckNow != 0
+	if in.creditDue() {
+		in.courier.Notify()
+	}
+}
+
+// Yield takes back the credit beyond offset, which an idle sender has given up.
+func (in *Inbox) Yield(offset int64) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case in.closed != nil:
+		return nil
+	case offset < in.received || offset > in.announced:
+		return wire.Violationf("a Yield to offset %d is outside the credit from %d to %d", offset, in.received, in.announced)
+	}
+	in.announced, in.limit, in.oddEpoch, in.answerDue = offset, offset, !in.oddEpoch, true
+	in.window = window{rtt: in.window.rtt}
+	in.replenish()
+	in.reader.Notify() // a record that it waits for may no longer fit
+	return nil
+}
+
+// End notes that the stream has size bytes.
+func (in *Inbox) End(size int64) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	switch {
+	case in.closed != nil:
+		return nil
+	case size != in.received:
+		return wire.Violationf("a stream of %d bytes ends at offset %d", in.received, size)
+	}
+	in.ended, in.backlog = true, 0
+	in.blocked.set(false)
+	in.reader.Notify()
+	return nil
+}
+
+// Fail tells the reader that the stream is cut off, unless all of it is here.
+func (in *Inbox) Fail(why *Outcome) {
+	in.mu.Lock()
+	settled := in.ended || in.closed != nil
+	in.mu.Unlock()
+	if !settled {
+		in.reader.Fail(why)
+	}
+}

@@ -1,0 +1,98 @@
+package channel
+
+import (
+	"fmt"
+
+	"github.com/sluice/sluice/netstack/internal/wire"
+)
+
+// attach makes c the reader, or says why it cannot be.
+func (o *Outbox) attach(c *Claim) *Outcome {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	switch {
+	case o.claim != nil:
+		return duplicate(c.key)
+	case o.over != nil:
+		return o.over
+	}
+	o.claim = c
+	return nil
+}
+
+func duplicate(key wire.Key) *Outcome {
+	return Failure(wire.CodeDuplicate, fmt.Sprintf("subpartition %d of partition %q has had its one reader", key.Subpartition, key.Partition))
+}
+
+// detach ends the channel on the reader's word.
+func (o *Outbox) detach(how *Outcome) {
+	if _, first := o.end(how); first {
+		o.OnClose(how)
+	}
+}
+
+// A Supply describes an Outbox to the peer that sends from it.
+type Supply struct {
+	Flushed  int64
+	Finished bool // the stream ends at Flushed
+	Short    bool // the writer would like its memory back
+}
+
+// Take appends to parts the flushed bytes between offsets from and to, and
+// returns the offset that they reach. If there are any, they stay in place
+// until Unpin.
+func (o *Outbox) Take(parts [][]byte, from, to int64) ([][]byte, int64, Supply) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.over != nil {
+		return parts, from, Supply{Flushed: from}
+	}
+	for to = min(to, o.flushed); from < to; o.pinned = true {
+		part := o.buffer.Span(from, to)
+		parts, from = append(parts, part), from+int64(len(part))
+	}
+	o.taken = from
+	return parts, from, Supply{Flushed: o.flushed, Finished: o.finished, Short: o.short}
+}
+
+// Unpin says that the bytes from Take are no longer in use.
+func (o *Outbox) Unpin() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.pinned = false
+	o.release()
+}
+
+// Grant says that the reader has the bytes before acked, and room up to credit.
+func (o *Outbox) Grant(acked, credit int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.acked, o.credit = acked, credit
+	o.release()
+}
+
+// release recycles what the reader has, and wakes the writer if that helps it.
+func (o *Outbox) release() {
+	if o.over != nil {
+		return
+	}
+	if !o.pinned && o.buffer.Release(o.acked) {
+		o.buffer.Reserve(0, 0)
+	}
+	if o.waiting.running() && o.credit >= o.wakeAtCredit {
+		o.Wake.Raise()
+	}
+}
+
+// view shows a local reader the flushed bytes from offset on.
+func (o *Outbox) view(offset int64) (v View, writerWaits bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.over != nil {
+		return View{}, false
+	}
+	o.taken = max(o.taken, offset)
+	// A writer flushes inside a record only when it needs the reader to go
+	// on, so there is nothing to wait for: Reach is what is there.
+	return newView(&o.buffer.Buffer, offset, o.flushed, o.flushed, o.finished), o.waiting.running()
+}

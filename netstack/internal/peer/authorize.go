@@ -1,0 +1,70 @@
+package peer
+
+import (
+	"fmt"
+
+	"github.com/sluice/sluice/netstack/internal/channel"
+	"github.com/sluice/sluice/netstack/internal/wire"
+)
+
+// authorize lets out claim its subpartition if the host agrees. The host's
+// function may be slow, so it runs apart from the link's reader. The caller
+// holds p.mu.
+func (p *Peer) authorize(out *outbound) {
+	if out.reader = p.who; p.mesh.Authorize == nil {
+		p.decide(out, nil)
+		return
+	}
+	out.authorizing = true
+	if p.unauthorized = append(p.unauthorized, out); len(p.unauthorized) == 1 {
+		// Close does not wait for this goroutine: the host's function may never return.
+		go p.askHost()
+	}
+}
+
+// reauthorize asks again if a channel resumes under another name or certificate.
+func (p *Peer) reauthorize(out *outbound) {
+	if !out.authorizing && out.refusal == nil && !sameCredentials(out.reader, p.who) {
+		p.authorize(out)
+	}
+}
+
+func sameCredentials(a, b Identity) bool {
+	return a.Name == b.Name && a.Certificate.Equal(b.Certificate)
+}
+
+func (p *Peer) askHost() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for len(p.unauthorized) > 0 {
+		out, who := p.unauthorized[0], p.who
+		p.mu.Unlock()
+		err := p.mesh.Authorize(who, out.key.Partition)
+		p.mu.Lock()
+		switch {
+		case p.dead:
+			p.unauthorized = nil
+		case sameCredentials(who, p.who):
+			p.unauthorized[0], p.unauthorized = nil, p.unauthorized[1:]
+			out.reader = who
+			p.decide(out, err)
+		}
+	}
+}
+
+// decide acts on the host's answer. The caller holds p.mu.
+func (p *Peer) decide(out *outbound, denial error) {
+	out.authorizing = false
+	switch {
+	case denial != nil:
+		out.refusal = channel.Failure(wire.CodeDenied, fmt.Sprintf("partition %q: %v", out.key.Partition, denial))
+		if out.claim != nil {
+			out.claim.Close(channel.Failure(wire.CodeAborted, "its reader is no longer authorized: "+denial.Error()))
+		}
+	case out.claim == nil:
+		out.claim = p.mesh.Registry.NewClaim(out.key, out.reader.Addr, out)
+		out.claim.Submit()
+	}
+	out.passOnClose()
+	out.Notify()
+}

@@ -1,0 +1,173 @@
+package peer
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/sluice/sluice/netstack/internal/wire"
+)
+
+// ErrMismatch is wrapped by the errors that no further attempt will cure.
+var ErrMismatch = errors.New("the two endpoints do not match")
+
+// errSelf reports that an address led back to this endpoint.
+var errSelf = errors.New("the address is this endpoint's own")
+
+func mismatchf(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrMismatch, fmt.Errorf(format, args...))
+}
+
+// A handshake finds out who is at the other end of a new connection.
+type handshake struct {
+	mesh       *Mesh
+	conn       net.Conn
+	who        Identity
+	instance   wire.InstanceID
+	transcript []byte // the dialler's Hello, then the listener's
+}
+
+// greet is the dialler's part.
+func (h *handshake) greet() error {
+	if err := h.sendHello(); err != nil {
+		return err
+	}
+	switch preamble, err := h.readPreamble(); {
+	case err != nil:
+		return err
+	case string(preamble) != wire.Preamble:
+		return mismatchf("the peer is not a Sluice endpoint: it answered %q", preamble)
+	}
+	hello, err := h.readHello()
+	if err != nil {
+		return err
+	}
+	if difference := disagreement(h.hello(), hello); difference != "" {
+		return mismatchf("%s", difference)
+	}
+	if h.mesh.Secret == nil {
+		return nil
+	}
+	if err := h.send("", wire.TypeProof, h.proof("dialler")); err != nil {
+		return err
+	}
+	proof, err := h.expect(wire.TypeProof)
+	if err == nil && !hmac.Equal(proof, h.proof("listener")) {
+		return mismatchf(secretsDiffer)
+	}
+	return err
+}
+
+// answer is the listener's part, after the preamble. It proves the secret
+// second, so a stranger gets nothing to guess against.
+func (h *handshake) answer() error {
+	hello, err := h.readHello()
+	if err != nil {
+		return err
+	}
+	if difference := disagreement(hello, h.hello()); difference != "" {
+		return h.refuse(wire.Preamble, difference)
+	}
+	if err := h.sendHello(); err != nil || h.mesh.Secret == nil {
+		return err
+	}
+	switch proof, err := h.expect(wire.TypeProof); {
+	case err != nil:
+		return err
+	case !hmac.Equal(proof, h.proof("dialler")):
+		return h.refuse("", secretsDiffer)
+	}
+	return h.send("", wire.TypeProof, h.proof("listener"))
+}
+
+const secretsDiffer = "their shared secrets differ"
+
+// disagreement says why two endpoints cannot talk, or returns "".
+func disagreement(dialler, listener wire.Hello) string {
+	switch secret := dialler.Features & wire.FeatureSecret; {
+	case dialler.MinVersion > listener.MaxVersion || listener.MinVersion > dialler.MaxVersion:
+		return fmt.Sprintf("the dialler speaks protocol versions %d to %d and the listener %d to %d",
+			dialler.MinVersion, dialler.MaxVersion, listener.MinVersion, listener.MaxVersion)
+	case secret == listener.Features&wire.FeatureSecret:
+		return ""
+	case secret == 0:
+		return "the listener requires a shared secret and the dialler has none"
+	}
+	return "the dialler has a shared secret and the listener has none"
+}
+
+func (h *handshake) hello() wire.Hello {
+	hello := wire.Hello{MinVersion: wire.Version, MaxVersion: wire.Version, Instance: h.mesh.instance, Name: h.mesh.Name}
+	if h.mesh.Secret != nil {
+		hello.Features |= wire.FeatureSecret
+	}
+	return hello
+}
+
+func (h *handshake) sendHello() error {
+	hello := h.hello()
+	hello.Nonce = random()
+	payload := hello.Encode()
+	h.transcript = append(h.transcript, payload...)
+	return h.send(wire.Preamble, wire.TypeHello, payload)
+}
+
+func (h *handshake) readHello() (wire.Hello, error) {
+	payload, err := h.expect(wire.TypeHello)
+	if err != nil {
+		return wire.Hello{}, err
+	}
+	h.transcript = append(h.transcript, payload...)
+	hello, err := wire.ParseHello(payload)
+	h.instance, h.who.Name = hello.Instance, hello.Name
+	if secured, ok := h.conn.(*tls.Conn); ok {
+		if chain := secured.ConnectionState().PeerCertificates; len(chain) > 0 {
+			h.who.Certificate = chain[0]
+		}
+	}
+	return hello, err
+}
+
+// proof covers both nonces, so it cannot be replayed, and the role, so it cannot be reflected.
+func (h *handshake) proof(role string) []byte {
+	mac := hmac.New(sha256.New, h.mesh.Secret)
+	mac.Write([]byte(role))
+	mac.Write(h.transcript)
+	return mac.Sum(nil)
+}
+
+func (h *handshake) readPreamble() ([]byte, error) {
+	preamble := make([]byte, len(wire.Preamble))
+	_, err := io.ReadFull(h.conn, preamble)
+	return preamble, err
+}
+
+func (h *handshake) send(prefix string, t wire.Type, payload []byte) error {
+	_, err := h.conn.Write(wire.AppendFrame([]byte(prefix), wire.Header{Type: t}, payload))
+	return err
+}
+
+func (h *handshake) expect(t wire.Type) ([]byte, error) {
+	switch header, payload, err := wire.ReadFrame(h.conn); {
+	case err != nil:
+		return nil, err
+	case header.Type == wire.TypeRefuse:
+		return nil, mismatchf("%s", payload)
+	case header.Type != t:
+		return nil, wire.Violationf("the handshake has a frame of type %d in place of %d", header.Type, t)
+	default:
+		return payload, nil
+	}
+}
+
+// refuse tells the dialler why it is turned away.
+func (h *handshake) refuse(prefix, reason string) error {
+	if h.send(prefix, wire.TypeRefuse, []byte(reason)) == nil {
+		drain(h.conn)
+	}
+	return mismatchf("%s", reason)
+}

@@ -1,0 +1,204 @@
+package peer
+
+import (
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice/sluice/netstack/internal/channel"
+	"github.com/sluice/sluice/netstack/internal/wire"
+)
+
+// What can become of a Peer, besides silence and a protocol violation.
+var (
+	errRestarted = errors.New("it has restarted")
+	errForgotten = errors.New("it gave this endpoint up for dead, and has dropped their channels")
+	errGoodbye   = errors.New("it has closed its endpoint")
+)
+
+// A Peer is the channels shared with one run of another endpoint.
+type Peer struct {
+	mesh     *Mesh
+	instance wire.InstanceID
+	token    uint64
+	born     time.Time
+	heard    atomic.Int64 // the Peer's age at its last sign of life
+	rtt      atomic.Int64 // the shortest round trip on the present link
+
+	// What has something to send. Receivers go first, since their frames are
+	// small and unblock the other side.
+	receivers channel.Queue[*inbound]
+	senders   channel.Queue[*outbound]
+	wake      channel.Signal // the session's writer
+
+	mu         sync.Mutex
+	who        Identity
+	peerToken  uint64
+	session    *session // nil while there is no link
+	generation uint64
+	spoke      bool // some link has carried a frame
+	reconnects int64
+	lastErr    error // why the last link broke
+	dead       bool
+	timer      *time.Timer
+
+	inbound      map[uint64]*inbound
+	lastChannel  uint64
+	outbound     map[uint64]*outbound
+	unauthorized []*outbound // the first is being asked about
+}
+
+func newPeer(m *Mesh, instance wire.InstanceID, who Identity) *Peer {
+	p := &Peer{
+		mesh: m, instance: instance, token: m.serial.Add(1), born: time.Now(), who: who,
+		wake: channel.NewSignal(), inbound: map[uint64]*inbound{}, outbound: map[uint64]*outbound{},
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.timer = time.AfterFunc(p.heartbeat(), p.tick)
+	return p
+}
+
+// adopt makes conn the link, unless a later one has been adopted already.
+func (p *Peer) adopt(conn net.Conn, who Identity, generation uint64) bool {
+	m := p.mesh
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p.mu.Lock()
+	if m.closed || p.dead || generation <= p.generation {
+		p.mu.Unlock()
+		return false
+	}
+	previous, s := p.session, newSession(p)
+	p.session, p.generation, p.who = s, generation, who
+	if p.spoke {
+		p.reconnects++
+		m.reconnects.Add(1)
+	}
+	p.mu.Unlock()
+
+	m.spawn(func() { s.run(conn, previous) })
+	m.linkUp(p, who.Name)
+	return true
+}
+
+// restate has every channel start over on a new link. The last one has stopped.
+func (p *Peer) restate() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, in := range p.inbound {
+		in.opened, in.closeSent = false, false
+		in.Notify()
+	}
+	for _, out := range p.outbound {
+		out.onLink = onLink{}
+	}
+}
+
+// linkDown notes that s is over, and has a new link dialled if it was the present one.
+func (p *Peer) linkDown(s *session, err error) {
+	p.mu.Lock()
+	lost, who := p.session == s && !p.dead, p.who
+	if lost {
+		p.session, p.lastErr = nil, err
+	}
+	p.mu.Unlock()
+	if lost && p.mesh.ctx.Err() == nil {
+		p.mesh.Logger.Info("lost a link", "peer", who.Addr, "name", who.Name, "error", err)
+		p.mesh.redial(p, s.useful)
+	}
+}
+
+// die fails the Peer's channels. Only the first call counts.
+func (p *Peer) die(cause error) {
+	m := p.mesh
+	m.mu.Lock()
+	p.mu.Lock()
+	dead, s, ins, outs := p.dead, p.session, p.inbound, p.outbound
+	why := &channel.Outcome{Code: channel.CodeLost, Addr: p.who.Addr, Name: p.who.Name, Err: cause}
+	if !dead {
+		delete(m.peers, p.instance)
+		p.dead, p.session, p.inbound, p.outbound = true, nil, nil, nil
+		p.timer.Stop()
+	}
+	closing := m.closed
+	p.mu.Unlock()
+	m.mu.Unlock()
+	if dead {
+		return
+	}
+
+	if s != nil {
+		s.stop(cause)
+	}
+	if len(ins)+len(outs) > 0 && !closing {
+		m.Logger.Warn("lost a peer", "peer", why.Addr, "name", why.Name, "error", cause)
+	}
+	m.redial(p, true)
+	// A channel that this run of the peer never saw belongs to the next one.
+	hasSuccessor := !closing && (errors.Is(cause, errRestarted) || errors.Is(cause, errForgotten) || errors.Is(cause, errGoodbye))
+	for _, in := range ins {
+		if hasSuccessor && !in.seen {
+			m.place(in.request)
+		} else {
+			in.inbox.Fail(in.attribute(*why))
+		}
+	}
+	for _, out := range outs {
+		if out.claim != nil {
+			out.claim.Close(why)
+		}
+	}
+}
+
+// unsettled reports whether a channel's end has yet to reach the Peer. Without
+// a link, only a clean end is worth waiting for one.
+func (p *Peer) unsettled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	linked := p.session != nil
+	for _, in := range p.inbound {
+		if how := in.inbox.Closed(); how != nil && (linked || how.Clean()) {
+			return true
+		}
+	}
+	for _, out := range p.outbound {
+		if finished, failed := out.ending(); finished || failed && linked {
+			return true
+		}
+	}
+	return false
+}
+
+// sayGoodbye returns a channel that is closed when the link is, or nil if there is none.
+func (p *Peer) sayGoodbye() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.session == nil {
+		return nil
+	}
+	p.session.goodbyeDue = true
+	p.wake.Raise()
+	return p.session.done
+}
+
+// Status is a snapshot of a Peer.
+type Status struct {
+	Name, Addr string
+	Connected  bool
+	RoundTrip  time.Duration
+	Reconnects int64
+	since      time.Time // of the link
+}
+
+func (p *Peer) status() Status {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := Status{Name: p.who.Name, Addr: p.who.Addr, RoundTrip: time.Duration(p.rtt.Load()), Reconnects: p.reconnects}
+	if s.Connected = p.session != nil; s.Connected {
+		s.since = p.born.Add(p.session.started)
+	}
+	return s
+}

@@ -1,0 +1,287 @@
+package netstack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/memsegment"
+	"github.com/sluice/sluice/netstack/internal/channel"
+	"github.com/sluice/sluice/netstack/internal/wire"
+)
+
+// maxChannels is the most subpartitions of a partition, and sources of a gate.
+const maxChannels = 1 << 20
+
+// PartitionConfig configures a ResultPartition.
+type PartitionConfig struct {
+	// ID names the partition to its readers, in 1 to 512 bytes. An endpoint
+	// uses each once, so include an attempt number if work can be retried.
+	ID string
+	// Subpartitions is the number of readers, at least 1.
+	Subpartitions int
+	// FlushInterval is how long a record may wait for its buffer to fill. Zero
+	// means 10 ms. See also FlushAlways and FlushNever.
+	FlushInterval time.Duration
+	// Compression applies to remote readers. What does not shrink goes as it is.
+	Compression Compression
+}
+
+// A Compression is a method of compressing a partition's data on the wire.
+type Compression int
+
+// The methods. S2 is fast, and zstd makes smaller frames.
+const (
+	CompressionNone Compression = iota
+	CompressionS2
+	CompressionZstd
+)
+
+var compressionFlags = map[Compression]wire.Flags{CompressionNone: 0, CompressionS2: wire.FlagS2, CompressionZstd: wire.FlagZstd}
+
+func (c PartitionConfig) check() error {
+	if err := checkID(c.ID); err != nil {
+		return err
+	}
+	switch _, known := compressionFlags[c.Compression]; {
+	case c.Subpartitions < 1 || c.Subpartitions > maxChannels:
+		return fmt.Errorf("partition %q has %d subpartitions; it must have from 1 to %d", c.ID, c.Subpartitions, maxChannels)
+	case c.FlushInterval < 0 && c.FlushInterval != FlushAlways && c.FlushInterval != FlushNever:
+		return fmt.Errorf("partition %q has a negative FlushInterval, %v", c.ID, c.FlushInterval)
+	case !known:
+		return fmt.Errorf("partition %q has the unknown Compression %d", c.ID, c.Compression)
+	}
+	return nil
+}
+
+func checkID(id string) error {
+	if id == "" || len(id) > wire.MaxIDLength {
+		return fmt.Errorf("a partition ID has %d bytes; it must have from 1 to %d", len(id), wire.MaxIDLength)
+	}
+	return nil
+}
+
+// A ResultPartition is one producer's output: a subpartition for each reader.
+// This file has its life, and partition_write.go its writing.
+type ResultPartition struct {
+	subs          []ResultSubpartition
+	maxRecordSize int
+	id            string
+	endpoint      *Endpoint
+	ctx           context.Context
+	watch         watch
+	settled       chan struct{} // closed when Wait has its answer
+
+	mu       sync.Mutex
+	flusher  flusher
+	reading  int   // readers that have not ended
+	finished bool  // by Finish
+	retired  bool  // no reader is left, or all have been cut off
+	err      error // the first failure
+}
+
+// NewResultPartition opens a partition. Its readers may come before or after.
+// Cancelling ctx aborts it, even after Finish, and its calls then return ctx's error.
+func (e *Endpoint) NewResultPartition(ctx context.Context, config PartitionConfig) (*ResultPartition, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, contextError(ctx)
+	}
+	buffers, err := e.reserve(config.Subpartitions)
+	if err != nil {
+		return nil, fmt.Errorf("partition %q: %w", config.ID, err)
+	}
+	p := &ResultPartition{
+		subs: make([]ResultSubpartition, len(buffers)), maxRecordSize: e.config.MaxRecordSize, id: config.ID,
+		endpoint: e, ctx: ctx, settled: make(chan struct{}), reading: len(buffers),
+		flusher: flusher{interval: flushInterval(config.FlushInterval)},
+	}
+	outboxes, wake := make([]channel.Outbox, len(buffers)), channel.NewSignal()
+	for i := range p.subs {
+		sub := &p.subs[i]
+		sub.outbox = &outboxes[i]
+		sub.attention.Store(true)
+		sub.outbox.Init(memsegment.NewBufferConsumer(buffers[i], &sub.builder), channel.Writer{
+			Wake: wake, Compression: compressionFlags[config.Compression],
+			OnClose: func(how *channel.Outcome) { p.readerEnded(i, how) },
+		})
+	}
+
+	if !e.registry.Add(p.id, outboxes) {
+		err := fmt.Errorf("%w: partition ID %q has been used on this endpoint", ErrDuplicate, p.id)
+		p.abortOutboxes(aborted(err))
+		return nil, err
+	}
+	if !p.enlist() {
+		p.fail(errEndpointClosed)
+		return nil, errEndpointClosed
+	}
+	p.watch.start(ctx, p.fail, e.config.AttachTimeout, p.checkAttached)
+	return p, nil
+}
+
+// enlist reports whether the endpoint is open. Readers that had stopped already
+// may have retired the partition by now.
+func (p *ResultPartition) enlist() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.retired || enlist(p.endpoint, p.endpoint.partitions, p)
+}
+
+func (p *ResultPartition) key(subpartition int) wire.Key {
+	return wire.Key{Partition: p.id, Subpartition: subpartition}
+}
+
+func (p *ResultPartition) checkAttached() {
+	for i := range p.subs {
+		if !p.subs[i].outbox.Claimed() {
+			p.fail(fmt.Errorf("%s: no reader came within %v", describe(p.key(i)), p.endpoint.config.AttachTimeout))
+			return
+		}
+	}
+}
+
+// Finish flushes and ends every subpartition. It does not wait for the readers.
+func (p *ResultPartition) Finish() error {
+	p.checkContext()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.err != nil || p.finished {
+		return p.err
+	}
+	p.finished = true
+	p.flusher.stop()
+	for i := range p.subs {
+		p.subs[i].builder.Seal()
+		p.subs[i].outbox.Finish()
+	}
+	return nil
+}
+
+// Wait returns nil once every reader has read to the end or stopped, and an
+// error as soon as one has failed. Any goroutine may call it.
+func (p *ResultPartition) Wait() error {
+	<-p.settled
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err
+}
+
+// Abort cuts every subpartition off. The readers get a *RemoteError with cause's
+// text, and the partition's own calls return cause. Any goroutine may call it.
+func (p *ResultPartition) Abort(cause error) { p.fail(abortError(cause)) }
+
+// Close aborts the partition unless Finish came first, so that an early return
+// never looks like a complete stream. Any goroutine may call it.
+func (p *ResultPartition) Close() error {
+	p.mu.Lock()
+	finished := p.finished
+	p.mu.Unlock()
+	if !finished {
+		p.fail(fmt.Errorf("partition %q was %w before Finish", p.id, ErrClosed))
+	}
+	return nil
+}
+
+// checkContext makes a cancellation count at once, without waiting for the watch.
+func (p *ResultPartition) checkContext() {
+	if p.ctx.Err() != nil {
+		p.fail(contextError(p.ctx))
+	}
+}
+
+// readerEnded takes the end of one reader. A failure cuts the others off,
+// unless their streams are complete.
+func (p *ResultPartition) readerEnded(subpartition int, how *channel.Outcome) {
+	var err error
+	if !how.Clean() {
+		err = channelError(p.key(subpartition), how)
+		p.setError(err)
+	}
+	p.mu.Lock()
+	p.subs[subpartition].attention.Store(true)
+	p.subs[subpartition].unread = true
+	cutOff := err != nil && !p.finished
+	if p.reading--; p.reading == 0 && !p.retired && !cutOff {
+		p.retire(channel.Done)
+	}
+	p.mu.Unlock()
+	if cutOff {
+		p.fail(err)
+	}
+}
+
+// setError makes err the partition's error, unless it has one or has succeeded.
+func (p *ResultPartition) setError(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.err != nil || p.retired {
+		return
+	}
+	p.err = err
+	for i := range p.subs {
+		p.subs[i].attention.Store(true)
+	}
+	if p.finished {
+		p.settle()
+	}
+}
+
+// fail cuts off every reader that has not ended.
+func (p *ResultPartition) fail(err error) {
+	p.setError(err)
+	p.mu.Lock()
+	why := aborted(cmp.Or(p.err, err))
+	p.mu.Unlock()
+
+	p.abortOutboxes(why)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.retired {
+		p.retire(why)
+	}
+}
+
+func (p *ResultPartition) abortOutboxes(why *channel.Outcome) {
+	for i := range p.subs {
+		p.subs[i].outbox.Abort(why)
+	}
+}
+
+// retire takes the partition off the endpoint's books. The caller holds p.mu.
+func (p *ResultPartition) retire(how *channel.Outcome) {
+	p.retired = true
+	p.flusher.stop()
+	p.watch.stop()
+	p.endpoint.registry.Retire(p.id, how)
+	discharge(p.endpoint, p.endpoint.partitions, p)
+	p.settle()
+}
+
+// settle lets Wait return. The caller holds p.mu.
+func (p *ResultPartition) settle() {
+	select {
+	case <-p.settled:
+	default:
+		close(p.settled)
+	}
+}
+
+func aborted(err error) *channel.Outcome { return channel.Failure(wire.CodeAborted, err.Error()) }
+
+// writeError says why the partition takes no more writes. The caller holds p.mu.
+func (p *ResultPartition) writeError() error {
+	switch {
+	case p.err != nil:
+		return p.err
+	case p.finished:
+		return fmt.Errorf("partition %q is %w: a write came after Finish", p.id, ErrClosed)
+	case p.reading == 0:
+		return fmt.Errorf("partition %q: %w", p.id, ErrNoReaders)
+	}
+	return nil
+}

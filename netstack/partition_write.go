@@ -1,0 +1,135 @@
+package netstack
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/sluice/sluice/memsegment"
+	"github.com/sluice/sluice/netstack/internal/channel"
+	"github.com/sluice/sluice/serializer"
+)
+
+// AllChannels, in place of a subpartition, means every one of them.
+const AllChannels = -1
+
+// A ResultSubpartition is the part of a ResultPartition that goes to one reader.
+// Calls on the partition name it by its index.
+type ResultSubpartition struct {
+	// What a write touches is together here, in one cache line.
+	builder memsegment.BufferBuilder
+	// attention sends the writer through attend after its next record. Only
+	// holders of the partition's lock change it.
+	attention atomic.Bool
+	outbox    *channel.Outbox
+
+	// The partition's lock guards these.
+	quietTicks uint8
+	listed     bool // with the flusher
+	unread     bool // its reader has ended
+}
+
+// WriteRecord appends a record to a subpartition, and blocks while that is under
+// backpressure. The payload is free for reuse on return. A record for a reader
+// that has stopped is dropped; once all have stopped, the error is ErrNoReaders.
+// A record that is too large or misaddressed is refused, and the stream goes on.
+func (p *ResultPartition) WriteRecord(subpartition int, payload []byte) error {
+	if uint(subpartition) < uint(len(p.subs)) && len(payload) <= p.maxRecordSize {
+		if sub := &p.subs[subpartition]; serializer.WriteInPlace(&sub.builder, payload) {
+			return p.committed(sub)
+		}
+	}
+	return p.write(subpartition, payload, false)
+}
+
+// WriteEvent appends an event, which stays in order with the records, and flushes.
+func (p *ResultPartition) WriteEvent(subpartition int, payload []byte) error {
+	return p.write(subpartition, payload, true)
+}
+
+// write is the general case: any size, any kind, and any number of subpartitions.
+func (p *ResultPartition) write(subpartition int, payload []byte, event bool) error {
+	targets, err := p.targets(subpartition)
+	if err != nil {
+		return err
+	}
+	if len(payload) > p.maxRecordSize {
+		return fmt.Errorf("partition %q: %w: it has %d bytes and MaxRecordSize is %d", p.id, ErrRecordTooLarge, len(payload), p.maxRecordSize)
+	}
+	for i := range targets {
+		sub := &targets[i]
+		if event || !serializer.WriteInPlace(&sub.builder, payload) {
+			err = p.writeSpanning(sub, payload, event)
+		} else {
+			err = p.committed(sub)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *ResultPartition) targets(subpartition int) ([]ResultSubpartition, error) {
+	switch {
+	case subpartition == AllChannels:
+		return p.subs, nil
+	case subpartition < 0 || subpartition >= len(p.subs):
+		return nil, fmt.Errorf("subpartition %d is out of range: partition %q has %d", subpartition, p.id, len(p.subs))
+	}
+	return p.subs[subpartition:][:1], nil
+}
+
+func (p *ResultPartition) writeSpanning(sub *ResultSubpartition, payload []byte, event bool) error {
+	if err := serializer.WriteSpanning(&sub.builder, payload, event, sub.outbox.Refill); err != nil {
+		sub.builder.Seal()
+		return p.refused(sub)
+	}
+	// A gate that has begun on a spanning record reads no other channel until
+	// it has the rest, so that must not wait for the timer.
+	sub.outbox.Flush()
+	return p.committed(sub)
+}
+
+// committed follows every commit to sub's builder.
+func (p *ResultPartition) committed(sub *ResultSubpartition) error {
+	if sub.attention.Load() {
+		return p.attend(sub)
+	}
+	return nil
+}
+
+// attend does what a write seldom has to: report a failure, or see to a flush.
+func (p *ResultPartition) attend(sub *ResultSubpartition) error {
+	p.checkContext()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.writeError(); err != nil || sub.unread {
+		sub.builder.Seal()
+		return err
+	}
+	p.scheduleFlush(sub)
+	return nil
+}
+
+// refused returns the error for a write that sub's outbox did not take.
+func (p *ResultPartition) refused(sub *ResultSubpartition) error {
+	// The outbox learns of a failure just before the partition does.
+	if how := sub.outbox.Outcome(); how != nil && !how.Clean() {
+		<-p.settled
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.writeError()
+}
+
+// Flush sends what has been written without waiting for buffers to fill. It does not block.
+func (p *ResultPartition) Flush() error {
+	p.checkContext()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.finished || p.err != nil {
+		return p.err
+	}
+	p.flushListed()
+	return nil
+}

@@ -1,0 +1,113 @@
+package netstack
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/sluice/sluice/serializer"
+)
+
+// A RecordWriter encodes values into a ResultPartition. It is used on the
+// partition's writing goroutine, and mixes freely with the partition's own calls.
+type RecordWriter[T any] struct {
+	partition *ResultPartition
+	subs      []ResultSubpartition
+	// A built-in selector that ignores the value is replaced by next and step,
+	// which saves a call per record.
+	selector   ChannelSelector[T]
+	next, step int
+	word       bool // T is a number of 8 bytes, written without a call
+	serializer serializer.SpanningRecordSerializer[T]
+}
+
+// NewRecordWriter returns a writer that encodes with codec and routes with selector.
+func NewRecordWriter[T any](partition *ResultPartition, codec serializer.Codec[T], selector ChannelSelector[T]) *RecordWriter[T] {
+	w := &RecordWriter[T]{
+		partition: partition, subs: partition.subs,
+		word:       serializer.IsWord(codec) && partition.maxRecordSize >= 8,
+		serializer: serializer.NewSpanningRecordSerializer(codec, partition.maxRecordSize),
+	}
+	switch s := selector.(type) {
+	case constant[T]:
+		w.next = int(s)
+	case *roundRobin[T]:
+		w.step = min(1, len(w.subs)-1)
+	default:
+		w.selector = selector
+	}
+	return w
+}
+
+// Emit writes v as [ResultPartition.WriteRecord] would write its encoding. If
+// the codec fails, nothing is written and the stream goes on.
+func (w *RecordWriter[T]) Emit(v T) error {
+	selected := w.next
+	if w.selector != nil {
+		selected = w.selector.Select(v, len(w.subs))
+	} else if w.step != 0 {
+		if w.next++; w.next == len(w.subs) {
+			w.next = 0
+		}
+	}
+	if unsafe.Sizeof(v) == 8 && w.word && uint(selected) < uint(len(w.subs)) {
+		if sub := &w.subs[selected]; serializer.WriteWord(&sub.builder, *(*uint64)(unsafe.Pointer(&v))) {
+			return w.partition.committed(sub)
+		}
+	}
+	return w.emitTo(selected, v)
+}
+
+func (w *RecordWriter[T]) emitTo(selected int, v T) error {
+	var (
+		payload []byte
+		err     error
+	)
+	if uint(selected) < uint(len(w.subs)) {
+		sub, written := &w.subs[selected], false
+		if payload, written, err = w.serializer.Write(&sub.builder, v); written {
+			return w.partition.committed(sub)
+		}
+	} else {
+		payload, err = w.serializer.Encode(v)
+	}
+	if err != nil {
+		return fmt.Errorf("partition %q: encoding a record: %w", w.partition.id, err)
+	}
+	err = w.partition.WriteRecord(selected, payload)
+	w.serializer.Trim()
+	return err
+}
+
+// EmitBatch emits the values in order, and stops at the first error. It is
+// fastest with a [serializer.BatchCodec] when they all go the same way.
+func (w *RecordWriter[T]) EmitBatch(values []T) error {
+	if w.selector != nil || w.step != 0 || !w.serializer.Batches() {
+		for _, v := range values {
+			if err := w.Emit(v); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if w.next != AllChannels {
+		return w.emitRun(w.next, values)
+	}
+	for i := range w.subs {
+		if err := w.emitRun(i, values); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// emitRun writes values to one subpartition, a buffer at a time.
+func (w *RecordWriter[T]) emitRun(selected int, values []T) (err error) {
+	for sub := &w.subs[selected]; len(values) > 0 && err == nil; {
+		if n := w.serializer.WriteBatch(&sub.builder, values); n > 0 {
+			values, err = values[n:], w.partition.committed(sub)
+		} else {
+			values, err = values[1:], w.emitTo(selected, values[0])
+		}
+	}
+	return err
+}
