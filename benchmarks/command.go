@@ -1,0 +1,92 @@
+package benchmarks
+
+import (
+	"errors"
+	"os"
+	"runtime/pprof"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/benchmarks/internal/report"
+	"github.com/sluice/sluice/benchmarks/internal/trial"
+	"github.com/sluice/sluice/cluster/cli/options"
+)
+
+// Command returns the bench command. Cancelling its context ends a run early,
+// with a summary. Errors that blame the command line match [options.ErrUsage].
+func Command() *cobra.Command {
+	return group("bench", "Measure throughput and latency, in one process or between two hosts",
+		throughputCommand(), latencyCommand(), serveCommand())
+}
+
+// group returns a command that only holds others.
+func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: noArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return cmd.Help()
+	}}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func noArgs(cmd *cobra.Command, args []string) error { return usage(cobra.NoArgs(cmd, args)) }
+
+// usage blames the command line for err, if there is one.
+func usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return options.Usagef("%w", err)
+}
+
+// maxTime keeps sums of times far from overflow.
+const maxTime = 365 * 24 * time.Hour
+
+// runFlags are the flags of every command that measures.
+type runFlags struct {
+	schedule trial.Schedule
+	json     bool
+	profile  profileFlag
+}
+
+func (f *runFlags) register(flags *pflag.FlagSet) {
+	flags.DurationVar(&f.schedule.Duration, "duration", 5*time.Second, "how long to measure")
+	flags.DurationVar(&f.schedule.Warmup, "warmup", time.Second, "how long to run before measuring")
+	flags.BoolVar(&f.json, "json", false, "print JSON lines")
+	f.profile.register(flags)
+}
+
+// measure checks the flags and calls run with a printer.
+func (f *runFlags) measure(cmd *cobra.Command, run func(*report.Printer) error) error {
+	switch s := f.schedule; {
+	case s.Duration <= 0 || s.Duration > maxTime:
+		return options.Usagef("--duration is %v: want above 0 and at most a year", s.Duration)
+	case s.Warmup < 0 || s.Warmup > maxTime:
+		return options.Usagef("--warmup is %v: want 0 to a year", s.Warmup)
+	}
+	out := &report.Printer{Out: cmd.OutOrStdout(), JSON: f.json}
+	err := f.profile.around(func() error { return run(out) })
+	return errors.Join(err, out.Err)
+}
+
+type profileFlag struct{ path string }
+
+func (f *profileFlag) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.path, "cpuprofile", "", "write a CPU profile of this process to `file`")
+}
+
+func (f *profileFlag) around(run func() error) error {
+	if f.path == "" {
+		return run()
+	}
+	file, err := os.Create(f.path)
+	if err != nil {
+		return err
+	}
+	if err = pprof.StartCPUProfile(file); err == nil {
+		err = run()
+		pprof.StopCPUProfile()
+	}
+	return errors.Join(err, file.Close())
+}

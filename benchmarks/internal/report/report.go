@@ -1,0 +1,103 @@
+// Package report defines the lines that the bench command prints, each as text
+// and as JSON.
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A Line is one line of JSON, and its text for people.
+type Line interface{ Text() string }
+
+// A Printer writes lines, and keeps the first error for the end of the run.
+type Printer struct {
+	Out  io.Writer
+	JSON bool
+	Err  error
+}
+
+// Print writes line.
+func (p *Printer) Print(line Line) {
+	switch {
+	case p.Err != nil:
+	case p.JSON:
+		p.Err = json.NewEncoder(p.Out).Encode(line)
+	default:
+		_, p.Err = fmt.Fprintln(p.Out, line.Text())
+	}
+}
+
+// Rates are what the receiver counted over some time.
+type Rates struct {
+	RecordsPerSec   float64 `json:"records_per_sec"`
+	BytesPerSec     float64 `json:"bytes_per_sec"`
+	WireBytesPerSec float64 `json:"wire_bytes_per_sec"`
+	Backpressure    float64 `json:"backpressure"` // the share of its time that a writer waited
+}
+
+func (r Rates) text() string {
+	return fmt.Sprintf("%8s records/s  %9s/s  %6.2f Gbit/s  backpressure %3.0f%%",
+		count(r.RecordsPerSec), humanize.SIWithDigits(r.BytesPerSec, 1, "B"), r.BytesPerSec*8/1e9, r.Backpressure*100)
+}
+
+// An Interval is about a second of a run.
+type Interval struct {
+	Type    string  `json:"type"`
+	Seconds float64 `json:"seconds"` // from the end of the warm-up to the end of the interval
+	Rates
+}
+
+// NewInterval returns the line for an interval.
+func NewInterval(seconds float64, rates Rates) Interval { return Interval{"interval", seconds, rates} }
+
+// Text implements Line.
+func (i Interval) Text() string { return fmt.Sprintf("%6.1fs  %s", i.Seconds, i.text()) }
+
+// A Summary is the last line of a run.
+type Summary struct {
+	Type    string  `json:"type"`
+	Seconds float64 `json:"seconds"`
+	Rates
+	RecordsSent     int64   `json:"records_sent"`
+	RecordsReceived int64   `json:"records_received"`
+	Verified        bool    `json:"verified"`
+	AllocsPerRecord float64 `json:"allocs_per_record"`
+	Reconnects      int64   `json:"reconnects"`
+	Error           string  `json:"error,omitempty"`
+}
+
+// Conclude records how the run ended: it is verified only if err is nil.
+func (s *Summary) Conclude(err error) {
+	s.Type, s.Verified = "summary", err == nil
+	if err != nil {
+		s.Error = err.Error()
+	}
+}
+
+// Text implements Line.
+func (s Summary) Text() string {
+	return fmt.Sprintf("  total  %s\n%s", s.text(), s.verdict())
+}
+
+func (s Summary) verdict() string {
+	verdict := "verified"
+	if !s.Verified {
+		verdict = "NOT VERIFIED"
+	}
+	return fmt.Sprintf("%s: %s records sent, %s received, %.4f allocations per record, %d reconnects",
+		verdict, humanize.Comma(s.RecordsSent), humanize.Comma(s.RecordsReceived), s.AllocsPerRecord, s.Reconnects)
+}
+
+func count(n float64) string { return humanize.SIWithDigits(n, 1, "") }
+
+// Per returns amount divided by base, or 0 if base is 0: JSON has no infinity.
+func Per[A, B ~int64 | ~uint64 | ~float64](amount A, base B) float64 {
+	if base == 0 {
+		return 0
+	}
+	return float64(amount) / float64(base)
+}

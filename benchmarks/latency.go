@@ -1,0 +1,46 @@
+package benchmarks
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/benchmarks/internal/report"
+	"github.com/sluice/sluice/benchmarks/internal/trial"
+	"github.com/sluice/sluice/cluster/cli/options"
+	"github.com/sluice/sluice/netstack"
+)
+
+const maxRate = 10_000_000
+
+func latencyCommand() *cobra.Command {
+	var (
+		run   runFlags
+		where siteFlags
+		rate  int
+		flush = flushFlag(netstack.FlushAlways)
+	)
+	cmd := &cobra.Command{
+		Use:     "latency",
+		Short:   "Time single records: one way in this process, there and back with a server",
+		Example: "  sluice bench latency --rate 500",
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if rate < 1 || rate > maxRate {
+				return options.Usagef("--rate is %d: want 1 to %d", rate, maxRate)
+			}
+			site, err := where.site()
+			if err != nil {
+				return err
+			}
+			return run.measure(cmd, func(out *report.Printer) error {
+				return trial.Latency(cmd.Context(), site, run.schedule, time.Second/time.Duration(rate), time.Duration(flush), out)
+			})
+		},
+	}
+	run.register(cmd.Flags())
+	where.register(cmd.Flags())
+	cmd.Flags().IntVar(&rate, "rate", 1000, "records per second")
+	cmd.Flags().Var(&flush, "flush", flushUsage)
+	return cmd
+}

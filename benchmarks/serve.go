@@ -1,0 +1,45 @@
+package benchmarks
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/benchmarks/internal/trial"
+	"github.com/sluice/sluice/cluster/cli/options"
+)
+
+func serveCommand() *cobra.Command {
+	var (
+		server   trial.Server
+		endpoint options.Endpoint
+		profile  profileFlag
+		listen   string
+	)
+	cmd := &cobra.Command{
+		Use:     "serve",
+		Short:   "Be the other side for clients that run with --server, one at a time",
+		Example: "  sluice bench serve --once",
+		Args:    noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if server.MaxDuration <= 0 || server.MaxDuration > maxTime {
+				return options.Usagef("--max-duration is %v: want above 0 and at most a year", server.MaxDuration)
+			}
+			cfg, err := endpoint.Config()
+			if err != nil {
+				return err
+			}
+			server.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			cfg.Logger = server.Log
+			return profile.around(func() error { return server.Run(cmd.Context(), withPort(listen), cfg) })
+		},
+	}
+	flags := cmd.Flags()
+	endpoint.Register(flags)
+	profile.register(flags)
+	flags.StringVar(&listen, "listen", "127.0.0.1:"+defaultPort, "`host[:port]` to listen on")
+	flags.BoolVar(&server.Once, "once", false, "exit after one client's run")
+	flags.DurationVar(&server.MaxDuration, "max-duration", 10*time.Minute, "longest run that a client may ask for, with its warm-up")
+	return cmd
+}
