@@ -12,13 +12,13 @@ import (
 // ReadShort returns the next payload in c if it is a record with a one-byte
 // header and all of it is there. It is small enough to be inlined.
 func ReadShort(c *memsegment.Cursor) (payload []byte, ok bool) {
-	rest := c.Rest()
-	if len(rest) == 0 || rest[0] >= tagLong || int(rest[0]) >= len(rest) {
-		return nil, false
+	if rest := c.Rest(); len(rest) > 0 {
+		if end := 1 + int(rest[0]); end <= min(len(rest), tagLong) {
+			c.Advance(end, 1)
+			return rest[1:end:end], true
+		}
 	}
-	end := 1 + int(rest[0])
-	c.Advance(end, 1)
-	return rest[1:end:end], true
+	return
 }
 
 // ReadWord returns the bits of the next record in c if it is an 8-byte number
