@@ -77,7 +77,7 @@ func (p *Part) Commit() error {
 	final := join(o.Dir, p.final)
 	if o.Overwrite {
 		// The old marker must not vouch for a mix of old and new parts.
-		if err := o.remove(join(o.Dir, successName)); err != nil {
+		if err := o.Retract(); err != nil {
 			return err
 		}
 	} else if _, err := o.FS.Stat(final); err == nil {
@@ -136,3 +136,6 @@ func (o Output) sync() {
 		_ = dir.Close()
 	}
 }
+
+// Retract removes the marker that Complete writes.
+func (o Output) Retract() error { return o.remove(join(o.Dir, successName)) }

@@ -31,7 +31,7 @@ func TestSortsStablyAtAnyMemoryAndClosesItsFiles(t *testing.T) {
 		require.NoError(t, err)
 		for range 2 {
 			var want [][2]string
-			for i, key := range rapid.SliceOfN(keys, 0, 300).Draw(t, "keys") {
+			for i, key := range rapid.SliceOfN(keys, rapid.SampledFrom([]int{0, 100}).Draw(t, "least"), 300).Draw(t, "keys") {
 				want = append(want, [2]string{key, strconv.Itoa(i)})
 				require.NoError(t, s.Add([]byte(key), []byte(strconv.Itoa(i))))
 			}

@@ -1,0 +1,68 @@
+package operators
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/netstack"
+)
+
+const defaultSortMemory = 32 << 20
+
+// Environment is what a job may use on one node. The zero value works.
+type Environment struct {
+	// Stdin and Stdout default to the process's. A job that ends while a Read
+	// is blocked leaves that call behind; a blocked Write holds up its end.
+	Stdin  io.Reader
+	Stdout io.Writer
+	// Root, if set, confines the files of sources, sinks and spills. Paths are
+	// then relative to it.
+	Root *os.Root
+	// Dial, if set, makes the connections of sources and sinks.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	// TempDir is where spills go: by default os.TempDir, or the top of Root.
+	TempDir string
+	// SortMemory is the bytes that one subtask of a grouping, joining or
+	// iterating operator holds before it spills. The default is 32 MiB.
+	SortMemory int64
+	// Overwrite lets [WriteLines] replace the output of an earlier run.
+	Overwrite bool
+	// FlushInterval and Compression apply to every exchange, as in
+	// [netstack.PartitionConfig].
+	FlushInterval time.Duration
+	Compression   netstack.Compression
+}
+
+func (e Environment) withDefaults() Environment {
+	if e.Stdin == nil {
+		e.Stdin = os.Stdin
+	}
+	if e.Stdout == nil {
+		e.Stdout = os.Stdout
+	}
+	e.Stdout = &lockedWriter{w: e.Stdout}
+	if e.Dial == nil {
+		e.Dial = (&net.Dialer{Timeout: 30 * time.Second}).DialContext
+	}
+	if e.TempDir == "" && e.Root == nil {
+		e.TempDir = os.TempDir()
+	}
+	e.SortMemory = cmp.Or(e.SortMemory, defaultSortMemory)
+	return e
+}
+
+type lockedWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (l *lockedWriter) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.w.Write(p)
+}

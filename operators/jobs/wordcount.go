@@ -1,0 +1,98 @@
+package jobs
+
+import (
+	"errors"
+	"flag"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sluice/sluice/operators"
+)
+
+// WordCount counts the words of files, standard input or a socket, and writes
+// lines of the form word<TAB>count.
+func WordCount() operators.Definition {
+	return operators.Definition{
+		Name:    "wordcount",
+		Summary: "Count the words of files, standard input or a socket",
+		Example: "--input book.txt --output counts",
+		Flags: func(flags *flag.FlagSet) func(*operators.Job) error {
+			var inputs []string
+			flags.Func("input", "read this file or folder, or standard input if the `path` is -; may be repeated", func(path string) error {
+				if path == "" {
+					return errors.New("the path is empty")
+				}
+				inputs = append(inputs, path)
+				return nil
+			})
+			socket := flags.String("socket", "", "read from a TCP server at this `host:port`; implies --updates")
+			updates := flags.Bool("updates", false, "write a word's count each time it changes, not only the final one")
+			output := outputFlag(flags)
+			return func(job *operators.Job) error {
+				if (len(inputs) == 0) == (*socket == "") {
+					return errors.New("wordcount needs either --input or --socket")
+				}
+				ones := operators.FlatMap(readLines(job, inputs, *socket), Words)
+				words := operators.KeyBy(ones, func(c Count) string { return c.Word })
+				sum := operators.FinalSum[string, Count, int64]
+				if *updates || *socket != "" {
+					sum = operators.Sum
+				}
+				write(sum(words, func(c Count) int64 { return c.N }), *output)
+				return nil
+			}
+		},
+	}
+}
+
+func readLines(job *operators.Job, inputs []string, socket string) operators.Stream[string] {
+	files := slices.DeleteFunc(slices.Clone(inputs), func(path string) bool { return path == "-" })
+	switch {
+	case socket != "":
+		return operators.SocketLines(job, socket)
+	case len(files) == 0:
+		return operators.StdinLines(job)
+	case len(files) < len(inputs):
+		return operators.TextLines(job, files...).Union(operators.StdinLines(job))
+	}
+	return operators.TextLines(job, files...)
+}
+
+// Count is a word and how often it occurs.
+type Count struct {
+	Word string
+	N    int64
+}
+
+// Words collects a Count of 1 for each run of characters in line that are not
+// Unicode white space. Bytes that are not valid UTF-8 belong to words.
+func Words(line string, out operators.Collector[Count]) error {
+	start := 0
+	for i := 0; i < len(line); {
+		b := line[i]
+		if b > ' ' && b < utf8.RuneSelf {
+			i++
+			continue
+		}
+		space, width := b == ' ', 1
+		if !space {
+			var r rune
+			r, width = utf8.DecodeRuneInString(line[i:])
+			space = unicode.IsSpace(r)
+		}
+		if space {
+			if i > start {
+				if err := out.Collect(Count{line[start:i], 1}); err != nil {
+					return err
+				}
+			}
+			start = i + width
+		}
+		i += width
+	}
+	if start < len(line) {
+		return out.Collect(Count{line[start:], 1})
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package operators
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/sluice/sluice/operators/internal/sorter"
+)
+
+// CoGroup adds an operator that calls f once for each key of either input,
+// after both have ended. Each side can be ranged over once, during the call,
+// and may be larger than memory.
+func CoGroup[K comparable, L, R, O any](
+	left Keyed[K, L], right Keyed[K, R], f func(key K, left iter.Seq[L], right iter.Seq[R], out Collector[O]) error,
+) Stream[O] {
+	return addTwoInput("coGroup", left, right, func(task *TaskContext, in Input[[]byte], out Collector[O]) error {
+		l, r, err := sortBoth(task, in, left.stream, right.stream, task.sortMemory())
+		if err != nil {
+			return err
+		}
+		return eachOfBoth(l, r, func(encodedKey []byte) error {
+			key, err := left.keyCodec.Decode(encodedKey)
+			if err != nil {
+				return err
+			}
+			return f(key, l.values, r.values, out)
+		})
+	})
+}
+
+// Join adds an inner join: f is called for each pair of records with equal
+// keys, after both inputs have ended. Either input, and any one key, may be
+// larger than memory.
+func Join[K comparable, L, R, O any](left Keyed[K, L], right Keyed[K, R], f func(left L, right R) (O, error)) Stream[O] {
+	return addJoin("join", left, right, joiner[L, R, O]{both: f})
+}
+
+// LeftJoin is [Join] that also calls f, with a nil right, for each left record
+// that has no match.
+func LeftJoin[K comparable, L, R, O any](left Keyed[K, L], right Keyed[K, R], f func(left L, right *R) (O, error)) Stream[O] {
+	return addJoin("leftJoin", left, right, joiner[L, R, O]{
+		both:     func(l L, r R) (O, error) { return f(l, &r) },
+		onlyLeft: func(l L) (O, error) { return f(l, nil) },
+	})
+}
+
+// FullJoin is [Join] that also calls f for each record of either input that
+// has no match, with nil for the other.
+func FullJoin[K comparable, L, R, O any](left Keyed[K, L], right Keyed[K, R], f func(left *L, right *R) (O, error)) Stream[O] {
+	return addJoin("fullJoin", left, right, joiner[L, R, O]{
+		both:      func(l L, r R) (O, error) { return f(&l, &r) },
+		onlyLeft:  func(l L) (O, error) { return f(&l, nil) },
+		onlyRight: func(r R) (O, error) { return f(nil, &r) },
+	})
+}
+
+func addTwoInput[K comparable, L, R, O any](
+	name string, left Keyed[K, L], right Keyed[K, R], run func(*TaskContext, Input[[]byte], Collector[O]) error,
+) Stream[O] {
+	return addKeyed(left.stream.job, name, slices.Concat(left.edges(0), right.edges(1)), run)
+}
+
+func sortBoth[L, R any](task *TaskContext, in Input[[]byte], left Stream[L], right Stream[R], memoryBytes int) (l *groups[L], r *groups[R], err error) {
+	if l, err = emptyGroups(task, left, memoryBytes/2); err != nil {
+		return nil, nil, err
+	}
+	if r, err = emptyGroups(task, right, memoryBytes/2); err != nil {
+		return nil, nil, err
+	}
+	return l, r, sortInput(in, l.sorter, r.sorter)
+}
+
+// joiner says what a join makes of records. A nil function drops them.
+type joiner[L, R, O any] struct {
+	both      func(L, R) (O, error)
+	onlyLeft  func(L) (O, error)
+	onlyRight func(R) (O, error)
+}
+
+func addJoin[K comparable, L, R, O any](name string, left Keyed[K, L], right Keyed[K, R], j joiner[L, R, O]) Stream[O] {
+	return addTwoInput(name, left, right, func(task *TaskContext, in Input[[]byte], out Collector[O]) error {
+		matchBytes := task.sortMemory() / 8
+		l, r, err := sortBoth(task, in, left.stream, right.stream, task.sortMemory()-matchBytes)
+		if err != nil {
+			return err
+		}
+		matches, err := task.stepSorter(matchBytes)
+		if err != nil {
+			return err
+		}
+		return eachOfBoth(l, r, func([]byte) error {
+			switch {
+			case !r.inGroup():
+				return emitUnmatched(l, j.onlyLeft, out)
+			case !l.inGroup():
+				return emitUnmatched(r, j.onlyRight, out)
+			}
+			return j.cross(l, r, matches, out)
+		})
+	})
+}
+
+func emitUnmatched[T, O any](g *groups[T], f func(T) (O, error), out Collector[O]) error {
+	if f == nil {
+		return nil
+	}
+	for v, ok := g.next(); ok; v, ok = g.next() {
+		joined, err := f(v)
+		if err == nil {
+			err = out.Collect(joined)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cross pairs two groups. The right one is read again for each left record, so
+// it moves into matches, which spills if the group is large.
+func (j joiner[L, R, O]) cross(left *groups[L], right *groups[R], matches *sorter.Sorter, out Collector[O]) error {
+	for ; right.inGroup(); right.advance() {
+		if err := matches.Add(nil, right.sorter.Value()); err != nil {
+			return err
+		}
+	}
+	for l, ok := left.next(); ok && right.err == nil; l, ok = left.next() {
+		if err := replay(matches, right.codec, func(r R) error {
+			joined, err := j.both(l, r)
+			if err != nil {
+				return err
+			}
+			return out.Collect(joined)
+		}); err != nil {
+			return err
+		}
+	}
+	return matches.Reset()
+}

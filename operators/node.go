@@ -1,0 +1,78 @@
+package operators
+
+import (
+	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/operators/graph"
+)
+
+// node is an operator of a job. Its record types live on only inside its
+// functions, which lets one runtime serve all types.
+type node struct {
+	id     int
+	name   string
+	inputs []*edge
+
+	parallelism            int    // 0: the job's
+	group                  string // "": that of its inputs
+	follows                *node  // if set, decides parallelism and group instead
+	serial                 bool   // can only have one subtask
+	startsChain, endsChain bool
+	codec                  any // a serializer.Codec of its output, if the user gave one
+
+	// The iterations that its input comes from and its output goes to. They
+	// differ where records enter and leave one.
+	inLoop, outLoop *loop
+
+	open func(op *TaskContext, gate *gateReader, targets []target) (stage, error)
+	// Optional steps: while planning, before any task starts, and on rank 0
+	// after every node has committed.
+	check    func() error
+	prepare  func(op *TaskContext) ([]Split, error)
+	complete func(op *TaskContext) error
+}
+
+func (n *node) supersteps() int {
+	for _, l := range []*loop{n.inLoop, n.outLoop} {
+		if l != nil {
+			return l.supersteps
+		}
+	}
+	return 1
+}
+
+// edge is a stream between two nodes.
+type edge struct {
+	from, to     *node
+	partitioning graph.Partitioning // "": forward if the parallelism allows
+	// exchange fails if the records have no codec. It is not called on an edge
+	// inside a chain.
+	exchange func() (newWriter, error)
+	// replay adds a node that repeats from's records in each superstep.
+	replay func(*loop) *node
+}
+
+// newWriter returns the func(T) error that sends records into a partition.
+type newWriter func(part *netstack.ResultPartition, subpartitions int) any
+
+// add appends n, which runs inside an iteration if one of its inputs does.
+func (j *Job) add(n *node, inputs []*edge) *node {
+	for _, e := range inputs {
+		if e.from.id >= len(j.nodes) || j.nodes[e.from.id] != e.from {
+			j.refuse("operator %q reads a stream of another job", n.name)
+		} else if e.from.outLoop != nil {
+			n.inLoop = e.from.outLoop
+		}
+	}
+	if n.inLoop != nil && n.inLoop != j.loop {
+		j.refuse("operator %q reads a stream from the body of an iteration that has ended: use the stream that Iterate returns", n.name)
+	}
+	for _, e := range inputs {
+		if n.inLoop != nil && e.from.outLoop == nil {
+			e.from = e.replay(n.inLoop)
+		}
+		e.to = n
+	}
+	n.id, n.inputs, n.outLoop = len(j.nodes), inputs, n.inLoop
+	j.nodes, j.edges = append(j.nodes, n), append(j.edges, inputs...)
+	return n
+}

@@ -1,0 +1,102 @@
+package operators
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/sluice/sluice/operators/graph"
+)
+
+const (
+	maxParallelism = 1 << 15
+	defaultGroup   = "default"
+)
+
+func checkParallelism(subtasks int) error {
+	if subtasks < 1 || subtasks > maxParallelism {
+		return fmt.Errorf("parallelism is %d, but must be from 1 to %d", subtasks, maxParallelism)
+	}
+	return nil
+}
+
+// Plan returns the job's graphs for a default parallelism and a number of
+// nodes, or the first mistake in the job. It does no I/O.
+func (j *Job) Plan(parallelism, nodes int) (*graph.Plan, error) {
+	plan, err := j.plan(parallelism, nodes)
+	if err != nil {
+		return nil, fmt.Errorf("job %s: %w", j.name, err)
+	}
+	return plan, nil
+}
+
+func (j *Job) plan(parallelism, nodes int) (*graph.Plan, error) {
+	if err := cmp.Or(j.err, checkParallelism(parallelism)); err != nil {
+		return nil, err
+	}
+	if nodes < 1 {
+		return nil, fmt.Errorf("it needs at least one node, not %d", nodes)
+	}
+	if len(j.nodes) == 0 {
+		return nil, errors.New("it has no operators")
+	}
+	g := &graph.StreamGraph{Name: j.name, Edges: []graph.StreamEdge{}}
+	for _, n := range j.nodes {
+		if err := j.planNode(g, n, parallelism); err != nil {
+			return nil, fmt.Errorf("operator %q: %w", n.name, err)
+		}
+	}
+	plan := graph.NewPlan(g, nodes)
+	for _, vertex := range plan.Job.Vertices {
+		for _, in := range vertex.Inputs {
+			e := j.edges[in.DataSet]
+			if _, err := e.exchange(); err != nil {
+				return nil, fmt.Errorf("from %q to %q: %w", e.from.name, e.to.name, err)
+			}
+		}
+	}
+	return plan, nil
+}
+
+// planNode appends n and its input edges to g, which holds all earlier nodes.
+func (j *Job) planNode(g *graph.StreamGraph, n *node, parallelism int) error {
+	planned := graph.StreamNode{
+		ID: n.id, Name: n.name, Supersteps: n.supersteps(),
+		Parallelism: cmp.Or(n.parallelism, parallelism), Group: cmp.Or(n.group, inheritedGroup(g, n)),
+		StartsChain: n.startsChain || j.unchained, EndsChain: n.endsChain,
+	}
+	if n.follows != nil {
+		planned.Parallelism, planned.Group = g.Nodes[n.follows.id].Parallelism, g.Nodes[n.follows.id].Group
+	}
+	if n.serial && planned.Parallelism != 1 {
+		return errors.New("its parallelism can only be 1")
+	}
+	for _, e := range n.inputs {
+		from, partitioning := g.Nodes[e.from.id], cmp.Or(e.partitioning, graph.Rebalance)
+		if from.Parallelism == planned.Parallelism {
+			partitioning = cmp.Or(e.partitioning, graph.Forward)
+		} else if partitioning == graph.Forward {
+			return fmt.Errorf("a forward edge needs equal parallelism, but it has %d and %q has %d", planned.Parallelism, from.Name, from.Parallelism)
+		}
+		g.Edges = append(g.Edges, graph.StreamEdge{ID: len(g.Edges), Source: from.ID, Target: n.id, Partitioning: partitioning})
+	}
+	g.Nodes = append(g.Nodes, planned)
+	if n.check != nil {
+		return n.check()
+	}
+	return nil
+}
+
+func inheritedGroup(g *graph.StreamGraph, n *node) string {
+	group := defaultGroup
+	for i, e := range n.inputs {
+		if i > 0 && g.Nodes[e.from.id].Group != group {
+			return defaultGroup
+		}
+		group = g.Nodes[e.from.id].Group
+	}
+	return group
+}
+
+// placedAs returns the node whose settings decide where n runs.
+func (n *node) placedAs() *node { return cmp.Or(n.follows, n) }

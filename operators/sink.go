@@ -1,0 +1,55 @@
+package operators
+
+import "sync"
+
+// Sink is where records end. Its methods are those of a [ChainedDriver] that
+// has no output. [TaskContext.OnCommit] lets it hold its effects back until
+// the whole job has succeeded.
+type Sink[T any] interface {
+	Setup(task *TaskContext) error
+	Collector[T]
+	// Finish follows the last record, unless the job has failed.
+	Finish() error
+	// Cleanup follows every Setup, even one that failed.
+	Cleanup() error
+}
+
+// AddSink adds a sink, of which each subtask makes its own. As with every
+// sink, the stream that it returns is empty, and is there for the settings.
+func AddSink[T any](in Stream[T], name string, newSink func() Sink[T]) Stream[struct{}] {
+	return Apply(in, Operator[T, struct{}]{
+		Name:    name,
+		Chained: func() ChainedDriver[T, struct{}] { return sinkDriver[T]{newSink()} },
+	})
+}
+
+type sinkDriver[T any] struct{ Sink[T] }
+
+func (d sinkDriver[T]) Setup(task *TaskContext, _ Collector[struct{}]) error {
+	return d.Sink.Setup(task)
+}
+
+func (d sinkDriver[T]) collectFunc() func(T) error { return d.Sink.Collect }
+
+// ForEach adds a sink that calls f for each record, from all subtasks at once.
+func ForEach[T any](in Stream[T], f func(v T) error) Stream[struct{}] {
+	return Apply(in, chainedOf("forEach", func(*TaskContext, Collector[struct{}]) (func(T) error, func() error, error) {
+		return f, nil, nil
+	}))
+}
+
+// Collect adds a sink that keeps the records in memory, and appends them to
+// *into when the job commits. Across processes, each gets those of its own subtasks.
+func Collect[T any](in Stream[T], into *[]T) Stream[struct{}] {
+	var mu sync.Mutex // the nodes of one process may commit at the same time
+	return Apply(in, chainedOf("collect", func(task *TaskContext, _ Collector[struct{}]) (func(T) error, func() error, error) {
+		var values []T
+		task.OnCommit(func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			*into, values = append(*into, values...), nil
+			return nil
+		}, func() error { values = nil; return nil })
+		return func(v T) error { values = append(values, v); return nil }, nil, nil
+	}))
+}
