@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"math/rand/v2"
-	"sync/atomic"
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/serializer"
@@ -32,9 +31,9 @@ func Send(ctx context.Context, endpoints []*netstack.Endpoint, prefix string, w 
 		}
 		wr := writer{
 			Workload: w, index: index, partition: partition, route: routes[channels],
-			perChunk: max(1, w.chunk()/w.copies(channels)), stop: &side.stop,
+			perChunk: max(1, w.chunk()/w.copies(channels)), side: side,
 		}
-		side.spawn(func() error { return wr.run(side) }, partition.Abort)
+		side.spawn(wr.run, partition.Abort)
 	}
 	return side, nil
 }
@@ -45,10 +44,11 @@ type writer struct {
 	partition *netstack.ResultPartition
 	route     []int32
 	perChunk  int
-	stop      *atomic.Bool
+	side      *Side
+	published uint64
 }
 
-func (w *writer) run(side *Side) error {
+func (w *writer) run() error {
 	write := w.writeNumbered
 	switch {
 	case w.Lines != nil:
@@ -59,20 +59,23 @@ func (w *writer) run(side *Side) error {
 		write = w.emit
 	}
 	count, err := write()
-	tally := Sequence(count)
-	if w.Lines != nil {
-		tally.Digest = 0 // lines carry no number: readers compare them with the text
-	}
-	for range w.copies(w.channelsOf(w.index)) {
-		side.publish(tally, 0)
-	}
 	if err != nil {
 		return err
+	}
+	if w.Lines == nil { // lines carry no number: readers compare them with the text
+		w.side.publish(Tally{Digest: Sequence(count).Digest * uint64(w.copies(w.channelsOf(w.index)))}, 0)
 	}
 	if err := w.partition.Finish(); err != nil {
 		return err
 	}
 	return w.partition.Wait()
+}
+
+// more publishes that count records are written, and reports whether to go on.
+func (w *writer) more(count uint64) bool {
+	w.side.publish(Tally{Records: int64(count-w.published) * int64(w.copies(w.channelsOf(w.index)))}, 0)
+	w.published = count
+	return !w.side.stop.Load()
 }
 
 func (w *writer) recordWriter() *netstack.RecordWriter[uint64] {
@@ -93,7 +96,7 @@ func (w *writer) recordWriter() *netstack.RecordWriter[uint64] {
 
 func (w *writer) emit() (n uint64, err error) {
 	out := w.recordWriter()
-	for !w.stop.Load() {
+	for w.more(n) {
 		for end := n + uint64(w.perChunk); n < end; n++ {
 			if err := out.Emit(n); err != nil {
 				return n, err
@@ -105,12 +108,14 @@ func (w *writer) emit() (n uint64, err error) {
 
 func (w *writer) emitBatches() (n uint64, err error) {
 	out, batch := w.recordWriter(), make([]uint64, batchLength)
-	for ; !w.stop.Load(); n += batchLength {
-		for i := range batch {
-			batch[i] = n + uint64(i)
-		}
-		if err := out.EmitBatch(batch); err != nil {
-			return n, err
+	for w.more(n) {
+		for end := n + uint64(w.perChunk); n < end; n += batchLength {
+			for i := range batch {
+				batch[i] = n + uint64(i)
+			}
+			if err := out.EmitBatch(batch); err != nil {
+				return n, err
+			}
 		}
 	}
 	return n, nil
@@ -121,7 +126,7 @@ func (w *writer) writeNumbered() (n uint64, err error) {
 	record := make([]byte, w.Size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(record) // never fails
 	partition, route, turn := w.partition, w.route, 0
-	for !w.stop.Load() {
+	for w.more(n) {
 		for end := n + uint64(w.perChunk); n < end; n++ {
 			binary.LittleEndian.PutUint64(record, n)
 			if err := partition.WriteRecord(int(route[turn]), record); err != nil {
@@ -142,7 +147,7 @@ func (w *writer) writeLines() (n uint64, err error) {
 		cursors[channel] = w.firstLine(w.index, channel)
 	}
 	partition, lines, route, turn := w.partition, w.Lines, w.route, 0
-	for !w.stop.Load() {
+	for w.more(n) {
 		for end := n + uint64(w.perChunk); n < end; n++ {
 			channel := int(route[turn])
 			// A broadcast has a negative channel, and moves all cursors as one.

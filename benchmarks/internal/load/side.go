@@ -11,7 +11,7 @@ import (
 
 // State is what one side has done since it started.
 type State struct {
-	Tally                      // a sender's is complete only after Finish
+	Tally                      // a sender's Digest is known only after Finish
 	Clock        time.Duration // this side's own, so that a rate does not include the way to it
 	Bytes        int64         // of payload received
 	WireBytes    int64         // received

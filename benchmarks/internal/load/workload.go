@@ -65,7 +65,7 @@ func CheckSize(size int64) error {
 func Chunk(size int) int { return max(1, chunkBytes/size) }
 
 // Validate names the first flag whose value makes no sense.
-func (w Workload) Validate() error {
+func (w *Workload) Validate() error {
 	if err := CheckSize(int64(w.Size)); err != nil {
 		return err
 	}
@@ -87,10 +87,10 @@ func (w Workload) Validate() error {
 }
 
 // typed reports whether records are plain numbers, which go through the typed layer.
-func (w Workload) typed() bool { return w.Lines == nil && w.Size == NumberSize }
+func (w *Workload) typed() bool { return w.Lines == nil && w.Size == NumberSize }
 
 // channelsOf returns the width of a writer. The stalled ones are numbered last.
-func (w Workload) channelsOf(writer int) int {
+func (w *Workload) channelsOf(writer int) int {
 	if writer >= w.Writers {
 		return 1
 	}
@@ -98,7 +98,7 @@ func (w Workload) channelsOf(writer int) int {
 }
 
 // readerOf deals the channels out to the readers. The stalled reader is numbered last.
-func (w Workload) readerOf(writer, channel int) int {
+func (w *Workload) readerOf(writer, channel int) int {
 	if writer >= w.Writers {
 		return w.Readers
 	}
@@ -106,14 +106,14 @@ func (w Workload) readerOf(writer, channel int) int {
 }
 
 // copies returns how many readers' records one written record becomes.
-func (w Workload) copies(channels int) int {
+func (w *Workload) copies(channels int) int {
 	if w.Pattern == Broadcast {
 		return channels
 	}
 	return 1
 }
 
-func (w Workload) chunk() int {
+func (w *Workload) chunk() int {
 	if w.Lines != nil {
 		return Chunk(max(NumberSize, len(w.Lines.text)/w.Lines.count()))
 	}
@@ -121,7 +121,7 @@ func (w Workload) chunk() int {
 }
 
 // route returns the channels that successive records take, as a cycle.
-func (w Workload) route(channels int) []int32 {
+func (w *Workload) route(channels int) []int32 {
 	pick := func(n int) int { return n }
 	length := routeLength
 	switch w.Pattern {
@@ -145,7 +145,7 @@ func (w Workload) route(channels int) []int32 {
 
 // firstLine spreads the channels over the input, so that they differ and a
 // short run still covers all of it.
-func (w Workload) firstLine(writer, channel int) int {
+func (w *Workload) firstLine(writer, channel int) int {
 	if w.Pattern == Broadcast {
 		return 0
 	}

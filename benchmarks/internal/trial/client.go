@@ -26,16 +26,17 @@ type remote struct {
 // dial connects within ctx, and opens a trial that lasts no longer than life.
 func dial(ctx, life context.Context, site Site, req request) (*remote, error) {
 	site.Config.Name = "client-" + rand.Text()
+	site.Config.AttachTimeout = min(connectTimeout, site.Config.PeerTimeout)
 	endpoint, err := netstack.New(site.Config)
 	if err != nil {
 		return nil, err
 	}
 	r := &remote{counterpart: counterpart{endpoint, netstack.Source{Addr: site.Server}, prefixOf(site.Config.Name)}}
-	ctx, cancel := context.WithTimeout(ctx, min(connectTimeout, site.Config.PeerTimeout))
-	defer cancel()
-	if err = endpoint.Connect(ctx, site.Server); err != nil {
-		err = fmt.Errorf("cannot connect: %w", err)
-	} else if r.control, err = r.openControl(life, toServer, toClient); err == nil {
+	if err := endpoint.Connect(ctx, site.Server); err != nil {
+		endpoint.Close()
+		return nil, fmt.Errorf("connecting to the server: %w", err)
+	}
+	if r.control, err = r.openControl(life, toServer, toClient); err == nil {
 		err = r.ask(req)
 	}
 	if err != nil {
