@@ -18,7 +18,7 @@ import (
 // with a summary. Errors that blame the command line match [options.ErrUsage].
 func Command() *cobra.Command {
 	return group("bench", "Measure throughput and latency, in one process or between two hosts",
-		throughputCommand(), latencyCommand(), serveCommand())
+		throughputCommand(), latencyCommand(), serveCommand(), jobCommand())
 }
 
 // group returns a command that only holds others.
