@@ -35,6 +35,7 @@ type outbound struct {
 // onLink is the part of an outbound that starts over with each link.
 type onLink struct {
 	open, accepted bool
+	closeSeen      bool            // only then may Forget be sent, or the Close would find no channel
 	outbox         *channel.Outbox // once the receiver has been told of it
 	ended          bool            // End or Fail has been sent
 	sent, credit   int64
@@ -71,12 +72,12 @@ func (out *outbound) speak(s *session) {
 	switch {
 	case !out.open:
 		return
-	case out.closed != nil && !out.authorizing:
+	case out.closeSeen && !out.authorizing:
 		h.Type, out.open = wire.TypeForget, false
 		s.batch.Add(h)
 		delete(out.peer.outbound, out.number)
 		return
-	case out.ended:
+	case out.ended || out.closed != nil:
 		return
 	}
 	outbox, failure := out.state()
@@ -194,6 +195,7 @@ func (s *session) fromReceiver(h wire.Header, payload []byte) error {
 		out.closed, s.useful = &how, true
 		out.passOnClose()
 	}
+	out.closeSeen = true
 	out.Notify()
 	return nil
 }

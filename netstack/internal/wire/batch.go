@@ -14,9 +14,9 @@ type Batch struct {
 	parts  [][]byte // the payloads of all frames
 	bytes  int
 
-	own            []byte // headers, and payloads that were copied
-	vector         [][]byte
-	joined, packed []byte // scratch space for compression
+	own        []byte // headers, and payloads that were copied
+	vector     [][]byte
+	compressor compressor
 }
 
 type batchFrame struct {
@@ -52,8 +52,8 @@ func (b *Batch) Encode() (vector [][]byte, size int) {
 		e := envelope{Header: f.header, length: f.length}
 		copied := f.length < copyBelow
 		if f.wantsCompression() {
-			if b.shrink(parts, f) {
-				parts[0], e.length = b.packed, len(b.packed)
+			if packed := b.shrink(parts, f); packed != nil {
+				parts[0], e.length = packed, len(packed)
 				parts, copied = parts[:1], true
 			} else {
 				e.Flags &^= compressionFlags
@@ -93,17 +93,14 @@ func (b *Batch) ownBytes() (n int) {
 	return n
 }
 
-// shrink compresses a payload into b.packed, and reports whether that is smaller.
-func (b *Batch) shrink(parts [][]byte, f batchFrame) bool {
-	if f.length < minCompressBytes {
-		return false
+// shrink returns a payload compressed, or nil if that would be no smaller.
+func (b *Batch) shrink(parts [][]byte, f batchFrame) []byte {
+	if f.length >= minCompressBytes {
+		if packed := b.compressor.compress(parts, f.header.Flags); len(packed) < f.length {
+			return packed
+		}
 	}
-	b.joined = b.joined[:0]
-	for _, part := range parts {
-		b.joined = append(b.joined, part...)
-	}
-	b.packed = compress(b.packed, b.joined, f.header.Flags)
-	return len(b.packed) < f.length
+	return nil
 }
 
 // Reset empties the Batch and lets go of the payloads.

@@ -2,7 +2,7 @@ package wire
 
 import (
 	"encoding/binary"
-	"sync"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
@@ -15,15 +15,18 @@ const sizePrefix = 4
 // minCompressBytes is the smallest payload that is worth trying to compress.
 const minCompressBytes = 128
 
-// The zstd coders are shared: EncodeAll and DecodeAll are safe for concurrent
-// use and start no goroutines. Their constructors fail only on a bad option.
-var (
-	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
-		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(MaxDataPayload)))
-	})
-	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
-		return must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(MaxDataPayload)))
-	})
+// A compressor or expander belongs to one link, so that no link waits for
+// another. The zero value is ready for use, and holds no memory until then.
+// The zstd coders start no goroutines, and fail to build only on a bad option.
+type (
+	compressor struct {
+		joined, packed []byte
+		zstd           *zstd.Encoder
+	}
+	expander struct {
+		expanded []byte
+		zstd     *zstd.Decoder
+	}
 )
 
 func must[T any](v T, err error) T {
@@ -33,16 +36,22 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// compress returns the compressed payload for src, reusing dst's memory.
-func compress(dst, src []byte, method Flags) []byte {
-	if need := sizePrefix + s2.MaxEncodedLen(len(src)); cap(dst) < need {
-		dst = make([]byte, 0, 2*need)
+// compress returns the compressed payload for parts. It is valid until the next call.
+func (c *compressor) compress(parts [][]byte, method Flags) []byte {
+	c.joined = c.joined[:0]
+	for _, part := range parts {
+		c.joined = append(c.joined, part...)
 	}
-	dst = binary.LittleEndian.AppendUint32(dst[:0], uint32(len(src)))
-	if method&FlagZstd != 0 {
-		return zstdEncoder().EncodeAll(src, dst)
+	c.packed = slices.Grow(c.packed[:0], sizePrefix+s2.MaxEncodedLen(len(c.joined)))
+	c.packed = binary.LittleEndian.AppendUint32(c.packed, uint32(len(c.joined)))
+	if method&FlagZstd == 0 {
+		return c.packed[:sizePrefix+len(s2.Encode(c.packed[sizePrefix:cap(c.packed)], c.joined))]
 	}
-	return dst[:sizePrefix+len(s2.Encode(dst[sizePrefix:cap(dst)], src))]
+	if c.zstd == nil {
+		c.zstd = must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest),
+			zstd.WithEncoderCRC(false), zstd.WithWindowSize(MaxDataPayload)))
+	}
+	return c.zstd.EncodeAll(c.joined, c.packed)
 }
 
 func expandedSize(payload []byte) (int, error) {
@@ -56,21 +65,25 @@ func expandedSize(payload []byte) (int, error) {
 	return int(size), nil
 }
 
-// decompress fills dst exactly, and allocates nothing on the payload's word.
-func decompress(dst, payload []byte, method Flags) (err error) {
-	block, size := payload[sizePrefix:], 0
+// expand returns the size bytes that payload stands for, and never allocates
+// more on the payload's word. They are valid until the next call.
+func (e *expander) expand(payload []byte, size int, method Flags) (_ []byte, err error) {
+	e.expanded = slices.Grow(e.expanded[:0], size)
+	dst, block, actual := e.expanded[:size:size], payload[sizePrefix:], 0
 	if method&FlagZstd != 0 {
-		var out []byte
-		out, err = zstdDecoder().DecodeAll(block, dst[:0:len(dst)])
-		size = len(out)
-	} else if size, err = s2.DecodedLen(block); err == nil && size == len(dst) {
-		_, err = s2.Decode(dst, block)
+		if e.zstd == nil {
+			e.zstd = must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(MaxDataPayload)))
+		}
+		dst, err = e.zstd.DecodeAll(block, dst[:0])
+		actual = len(dst)
+	} else if actual, err = s2.DecodedLen(block); err == nil && actual == size {
+		dst, err = s2.Decode(dst, block)
 	}
 	switch {
 	case err != nil:
-		return Violationf("a compressed frame does not expand to its %d bytes: %v", len(dst), err)
-	case size != len(dst):
-		return Violationf("a compressed frame expands to %d bytes, not its %d", size, len(dst))
+		return nil, Violationf("a compressed frame does not expand to its %d bytes: %v", size, err)
+	case actual != size:
+		return nil, Violationf("a compressed frame expands to %d bytes, not its %d", actual, size)
 	}
-	return nil
+	return dst, nil
 }

@@ -1,7 +1,5 @@
 package wire
 
-import "slices"
-
 // A Sink receives what a Decoder finds. Slices are valid only during the call.
 type Sink interface {
 	// Control receives a checked frame of any type but Data.
@@ -25,7 +23,7 @@ type Decoder struct {
 	sum       uint32
 	streaming bool
 	payload   []byte // of a frame that is not streamed
-	expanded  []byte
+	expander  expander
 }
 
 // Feed decodes p. After an error the Decoder is of no further use.
@@ -91,10 +89,9 @@ func (d *Decoder) expand(sink Sink) error {
 	if err := sink.BeginData(d.frame.Header, size); err != nil {
 		return err
 	}
-	d.expanded = slices.Grow(d.expanded[:0], size)[:size]
-	if err := decompress(d.expanded, d.payload, d.frame.Flags); err != nil {
-		return err
+	data, err := d.expander.expand(d.payload, size, d.frame.Flags)
+	if err == nil {
+		sink.Data(data)
 	}
-	sink.Data(d.expanded)
-	return nil
+	return err
 }
