@@ -1,0 +1,435 @@
+package netstack_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/netstack/internal/testnet"
+)
+
+var (
+	simSeeds = flag.Int("sim.seeds", 300, "how many seeds TestSimulation runs")
+	simFirst = flag.Int("sim.first", 0, "the first seed of TestSimulation")
+)
+
+// TestSimulation runs random jobs on a faulty network and compares what arrives with a model. A seed fixes the
+// endpoints, jobs and faults but not the order in which goroutines run, so a failure may need -count to show again.
+func TestSimulation(t *testing.T) {
+	checkGoroutines(t)
+	var faults, complete, failed atomic.Int64
+	for seed := *simFirst; seed < *simFirst+*simSeeds; seed++ {
+		func() {
+			passed := false
+			defer func() {
+				if !passed {
+					t.Logf("seed %d failed; repeat it with -run TestSimulation -sim.first %[1]d -sim.seeds 1 -count 100", seed)
+				}
+			}()
+			simulated.run(t, func(r *rig) {
+				s := newSimulation(r, seed)
+				s.run()
+				for _, host := range s.hosts {
+					faults.Add(int64(host.proxy.Counts().Faults))
+				}
+				for _, job := range s.jobs {
+					if job.sabotaged.Load() {
+						failed.Add(1)
+					} else {
+						complete.Add(1)
+					}
+				}
+			})
+			passed = true
+		}()
+	}
+	t.Logf("%d seeds: %d jobs complete, %d cut short on purpose, %d network faults", *simSeeds, complete.Load(), failed.Load(), faults.Load())
+}
+
+// dice makes the random choices of one goroutine.
+type dice struct{ *rand.Rand }
+
+func (d dice) fork() dice { return dice{rand.New(rand.NewPCG(d.Uint64(), 0))} }
+
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+
+// below favours small numbers, so that every order of magnitude is as likely.
+func (d dice) below(bits int) int { return d.IntN(1 << d.IntN(bits+1)) }
+
+// pause is often zero, which makes goroutines race, and now and then long enough for a sender to go idle.
+func (d dice) pause() time.Duration {
+	if d.oneIn(50) {
+		return time.Duration(d.IntN(3000)) * time.Millisecond
+	}
+	return time.Duration(d.below(9)) * time.Millisecond
+}
+
+func pick[T any](d dice, from ...T) T { return from[d.IntN(len(from))] }
+
+type simulation struct {
+	*rig
+	dice
+	hosts  []*simHost
+	jobs   []*simJob
+	actors sync.WaitGroup
+}
+
+type simHost struct {
+	*node
+	proxy    *testnet.Proxy // others dial this
+	channels int            // that may be open here at once
+	memory   int64
+}
+
+// simJob is partitions and the gates that read them. A failure may spread within a job, and never to another.
+type simJob struct {
+	writers   []*simWriter
+	readers   []*simReader
+	sabotaged atomic.Bool // set before any abort, cancel or shutdown
+	lostHost  atomic.Bool
+}
+
+type simWriter struct {
+	host     *simHost
+	cfg      netstack.PartitionConfig
+	stream   int
+	steps    []step
+	channels []*simChannel
+	finished atomic.Bool // set before Finish
+}
+
+type simReader struct {
+	host     *simHost
+	channels []*simChannel
+	stopped  atomic.Bool   // set before Stop
+	over     chan struct{} // closed when it reads no more
+}
+
+type simChannel struct {
+	writer *simWriter
+	reader *simReader
+	model  model // the reader's
+
+	sent, sentBytes         int64 // the writer's
+	received, receivedBytes atomic.Int64
+	progress                chan struct{}
+}
+
+const simMaxRecordBits = 14
+
+func newSimulation(r *rig, seed int) *simulation {
+	s := &simulation{rig: r, dice: dice{rand.New(rand.NewPCG(uint64(seed), 0))}}
+	r.network.Delay, r.network.BufferBytes = time.Duration(s.below(5))*time.Millisecond, 512+s.below(16)
+	for range 2 + s.IntN(2) {
+		s.hosts = append(s.hosts, &simHost{})
+	}
+	for range 1 + s.IntN(3) {
+		s.jobs = append(s.jobs, s.newJob())
+	}
+	key := pick(s.dice, nil, secret)
+	for _, host := range s.hosts {
+		host.memory = max(minMemory, int64(host.channels)*memoryPerChannel) + int64(s.below(18))
+		cfg := netstack.Config{Memory: host.memory, SegmentSize: 64 << s.IntN(9), Secret: key}
+		if delay := s.pause() / 10; s.oneIn(4) {
+			cfg.Authorize = func(netstack.PeerInfo, string) error {
+				select {
+				case <-time.After(delay):
+				case <-r.ctx.Done():
+				}
+				return nil
+			}
+		}
+		host.node = r.listen(cfg)
+		host.proxy = r.proxy(host.addr)
+		for range s.IntN(6) {
+			host.proxy.Inject(pick(s.dice, testnet.ToServer, testnet.ToClient),
+				testnet.Fault{AfterBytes: pick(s.dice, s.IntN(600), s.below(15)), Flip: pick[byte](s.dice, 0, 1<<s.IntN(8))})
+		}
+	}
+	return s
+}
+
+func (s *simulation) newJob() *simJob {
+	job := &simJob{}
+	for range 1 + s.IntN(2) {
+		job.readers = append(job.readers, &simReader{host: pick(s.dice, s.hosts...), over: make(chan struct{})})
+	}
+	for range 1 + s.IntN(2) {
+		w := &simWriter{host: pick(s.dice, s.hosts...), stream: 10*len(s.jobs) + len(job.writers)}
+		w.cfg = netstack.PartitionConfig{
+			ID: fmt.Sprint("p", w.stream), Subpartitions: 1 + s.IntN(3),
+			FlushInterval: pick(s.dice, 0, time.Millisecond, netstack.FlushAlways, netstack.FlushNever),
+		}
+		for range s.IntN(24) {
+			w.steps = append(w.steps, step{
+				Channel: s.IntN(w.cfg.Subpartitions+1) - 1, Size: s.below(simMaxRecordBits), Event: s.oneIn(10), Flush: s.oneIn(10),
+			})
+		}
+		for sub := range w.cfg.Subpartitions {
+			c := &simChannel{writer: w, reader: pick(s.dice, job.readers...), progress: make(chan struct{}, 1)}
+			c.model = model{steps: w.steps, stream: w.stream, channel: sub}
+			w.channels, c.reader.channels = append(w.channels, c), append(c.reader.channels, c)
+			w.host.channels++
+			c.reader.host.channels++
+		}
+		job.writers = append(job.writers, w)
+	}
+	job.readers = slices.DeleteFunc(job.readers, func(r *simReader) bool { return len(r.channels) == 0 })
+	return job
+}
+
+func (s *simulation) run() {
+	for _, job := range s.jobs {
+		for _, w := range job.writers {
+			s.act(job, "writer of "+w.cfg.ID, w.run)
+		}
+		for _, r := range job.readers {
+			s.act(job, "reader of "+r.channels[0].writer.cfg.ID, r.run)
+		}
+	}
+	for range s.IntN(5) {
+		proxy, start := pick(s.dice, s.hosts...).proxy, s.pause()
+		if s.oneIn(2) {
+			outage := s.pause()
+			s.after(start, func() {
+				proxy.Swallow()
+				time.Sleep(outage)
+				proxy.Reset()
+			})
+		} else {
+			s.after(start, proxy.Reset)
+		}
+	}
+	if s.oneIn(20) {
+		host := pick(s.dice, s.hosts...)
+		s.after(s.pause(), func() { s.shutDown(host) })
+	}
+	s.actors.Wait()
+}
+
+func (s *simulation) shutDown(host *simHost) {
+	for _, job := range s.jobs {
+		if slices.ContainsFunc(job.writers, func(w *simWriter) bool { return w.host == host }) ||
+			slices.ContainsFunc(job.readers, func(r *simReader) bool { return r.host == host }) {
+			job.lostHost.Store(true)
+			job.sabotaged.Store(true)
+		}
+	}
+	assert.NoError(s, host.Close())
+}
+
+func (s *simulation) after(d time.Duration, f func()) {
+	s.actors.Go(func() {
+		time.Sleep(d)
+		f()
+	})
+}
+
+// actor is the goroutine that drives one partition or gate.
+type actor struct {
+	dice
+	sim *simulation
+	job *simJob
+	ctx context.Context
+}
+
+var errModel = errors.New("the model disagrees")
+
+func (s *simulation) act(job *simJob, name string, run func(actor) error) {
+	ctx, cancel := context.WithCancel(s.ctx)
+	a := actor{s.fork(), s, job, ctx}
+	if s.oneIn(25) {
+		s.after(s.pause(), func() { a.sabotage(cancel) })
+	}
+	s.Cleanup(cancel)
+	s.after(s.pause(), func() {
+		err := run(a)
+		// Every network fault here can be healed, so only sabotage excuses an error, and nothing excuses these.
+		_, lostPeer := errors.AsType[*netstack.PeerError](err)
+		if !job.sabotaged.Load() || lostPeer && !job.lostHost.Load() || errors.Is(err, errWrongRecord) || errors.Is(err, errModel) {
+			assert.NoError(s, err, name)
+		}
+		assert.NoError(s, s.ctx.Err(), "%s made no progress", name)
+	})
+}
+
+func (a actor) sabotage(f func()) {
+	a.job.sabotaged.Store(true)
+	f()
+}
+
+// maybeAbort sometimes ends a partition or gate from another goroutine.
+func (a actor) maybeAbort(abort func(error)) {
+	if a.oneIn(25) {
+		a.sim.after(a.pause(), func() { a.sabotage(func() { abort(errPlanned) }) })
+	}
+}
+
+func (w *simWriter) run(a actor) error {
+	part, err := w.host.NewResultPartition(a.ctx, w.cfg)
+	if err != nil {
+		return err
+	}
+	defer part.Close()
+	a.maybeAbort(part.Abort)
+	for n, step := range w.steps {
+		if a.oneIn(8) {
+			time.Sleep(a.pause())
+		}
+		err := step.write(part, w.stream, n)
+		if errors.Is(err, netstack.ErrNoReaders) {
+			if slices.ContainsFunc(w.channels, func(c *simChannel) bool { return !c.reader.stopped.Load() }) {
+				return fmt.Errorf("%w: %w, though one has not stopped", errModel, err)
+			}
+			return part.Wait()
+		}
+		if err = cmp.Or(err, w.count(step)); err != nil {
+			return err
+		}
+		flushed := step.Flush || w.cfg.FlushInterval != netstack.FlushNever
+		if flushed && a.oneIn(10) {
+			w.awaitReaders(a.ctx)
+		}
+	}
+	w.finished.Store(true)
+	if err := cmp.Or(part.Finish(), part.Wait()); err != nil {
+		return err
+	}
+	for sub, c := range w.channels {
+		if c.received.Load() != c.sent && !c.reader.stopped.Load() {
+			return fmt.Errorf("%w: Wait returned before subpartition %d was read", errModel, sub)
+		}
+	}
+	return nil
+}
+
+// count notes a write, and checks the budget both by the endpoint's word and by how far the writer is ahead.
+func (w *simWriter) count(step step) error {
+	for sub, c := range w.channels {
+		if step.Channel != sub && step.Channel != netstack.AllChannels {
+			continue
+		}
+		c.sent++
+		c.sentBytes += int64(step.Size)
+		ahead := c.sentBytes - c.receivedBytes.Load()
+		if ahead > w.host.memory+c.reader.host.memory+1<<simMaxRecordBits && !c.reader.stopped.Load() {
+			return fmt.Errorf("%w: %d bytes are queued, more than both budgets", errModel, ahead)
+		}
+	}
+	return w.host.checkBudget()
+}
+
+func (h *simHost) checkBudget() error {
+	if err := h.withinBudget(); err != nil {
+		return fmt.Errorf("%w: %w", errModel, err)
+	}
+	return nil
+}
+
+// awaitReaders waits, as a request waits for its reply, until what was flushed has arrived with no further write.
+func (w *simWriter) awaitReaders(ctx context.Context) {
+	for _, c := range w.channels {
+		for reading := true; reading && c.received.Load() < c.sent; {
+			select {
+			case <-c.progress:
+			case <-c.reader.over:
+				reading = false
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func (r *simReader) run(a actor) error {
+	defer close(r.over)
+	cfg := netstack.GateConfig{ReportEnds: a.oneIn(2)}
+	for _, c := range r.channels {
+		source := netstack.Source{Partition: c.writer.cfg.ID, Subpartition: c.model.channel}
+		if c.writer.host != r.host || a.oneIn(4) {
+			source.Addr = c.writer.host.proxy.Addr()
+		}
+		cfg.Sources = append(cfg.Sources, source)
+	}
+	gate, err := r.host.NewInputGate(a.ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer gate.Close()
+	a.maybeAbort(gate.Abort)
+
+	stopAfter, ends := pick(a.dice, a.IntN(20), -1, -1, -1, -1, -1), 0
+	paused := make([]atomic.Bool, len(r.channels))
+	for n := 0; n != stopAfter; n++ {
+		if a.oneIn(12) {
+			time.Sleep(a.pause())
+		}
+		if ch := a.IntN(len(paused)); a.oneIn(12) && !paused[ch].Swap(true) {
+			assert.NoError(a.sim, gate.Pause(ch))
+			a.sim.after(a.pause(), func() {
+				paused[ch].Store(false)
+				assert.NoError(a.sim, gate.Resume(ch))
+			})
+		}
+		ready, start := gate.Ready(), time.Now()
+		rec, err := gate.Next()
+		switch {
+		case ready && time.Since(start) > 0:
+			return fmt.Errorf("%w: Next waited after Ready", errModel)
+		case errors.Is(err, io.EOF):
+			return r.checkEnd(cfg.ReportEnds, ends)
+		case err != nil:
+			return err
+		case rec.Kind == netstack.KindEnd:
+			ends++
+			err = r.channels[rec.Channel].checkEnd()
+		default:
+			err = r.channels[rec.Channel].receive(rec)
+		}
+		if err = cmp.Or(err, r.host.checkBudget()); err != nil {
+			return err
+		}
+	}
+	r.stopped.Store(true)
+	gate.Stop()
+	return nil
+}
+
+func (c *simChannel) receive(rec netstack.Record) error {
+	c.receivedBytes.Add(int64(len(rec.Data)))
+	c.received.Add(1)
+	select {
+	case c.progress <- struct{}{}:
+	default:
+	}
+	return c.model.accept(rec)
+}
+
+func (r *simReader) checkEnd(reported bool, ends int) (err error) {
+	if reported && ends != len(r.channels) {
+		err = fmt.Errorf("%w: %d ends for %d channels", errModel, ends, len(r.channels))
+	}
+	for _, c := range r.channels {
+		err = cmp.Or(err, c.checkEnd())
+	}
+	return err
+}
+
+func (c *simChannel) checkEnd() error {
+	if c.model.more() || !c.writer.finished.Load() {
+		return fmt.Errorf("%w: subpartition %d of %s looks complete at step %d", errModel, c.model.channel, c.writer.cfg.ID, c.model.next)
+	}
+	return nil
+}
