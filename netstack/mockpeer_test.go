@@ -194,7 +194,7 @@ func TestChannelsPerPeerAreLimited(t *testing.T) {
 		}
 		mock.send(opens...)
 		require.ErrorContains(r, part.Wait(), "limit of 65536 channels")
-		rt.open("1", 1).mustTransfer(1)
+		rt.open("bystander", 1).mustTransfer(1)
 	})
 }
 

@@ -108,7 +108,7 @@ func sweep(t *testing.T, flip func(offset int) byte) {
 			p.run(t, func(r *rig) { clean = exchange(r, func(*testnet.Proxy) {}) })
 			stride := 1
 			if testing.Short() {
-				stride = 7
+				stride = 29
 			}
 			var cases, struck atomic.Int64
 			var group errgroup.Group
