@@ -1,0 +1,69 @@
+package mesh
+
+import "errors"
+
+// outboxLength is far above what a peer that reads at all leaves waiting: a
+// job sends a handful of messages in its life, each after hearing from the peer.
+const outboxLength = 8192
+
+// An outbox queues messages for one peer, so that a frozen peer delays no other.
+type outbox[M any] struct {
+	conversation *conversation
+	queue        chan *M
+}
+
+func newOutbox[M any](c *conversation) *outbox[M] {
+	return &outbox[M]{conversation: c, queue: make(chan *M, outboxLength)}
+}
+
+// write sends greeting, then the queue. Once leaving is closed it ends the
+// stream after what is queued; once done is closed it just returns.
+func (o *outbox[M]) write(greeting hello, leaving, done <-chan struct{}) error {
+	err := send(o.conversation, greeting)
+	for err == nil {
+		select {
+		case message := <-o.queue:
+			err = send(o.conversation, message)
+		case <-leaving:
+			if len(o.queue) == 0 {
+				return o.conversation.out.Finish()
+			}
+		case <-done:
+			return nil
+		}
+	}
+	return err
+}
+
+// Broadcast sends message, which must not change afterwards, to every peer
+// that is up. It does not block.
+func (m *Mesh[M]) Broadcast(message M) {
+	for _, box := range m.openOutboxes() {
+		select {
+		case box.queue <- &message:
+		default:
+			box.conversation.abort(errors.New("it has stopped reading control messages"))
+		}
+	}
+}
+
+// Offer is Broadcast for a message that the next of its kind makes stale. It
+// skips peers that have others waiting.
+func (m *Mesh[M]) Offer(message M) {
+	for _, box := range m.openOutboxes() {
+		if len(box.queue) == 0 {
+			box.queue <- &message
+		}
+	}
+}
+
+func (m *Mesh[M]) openOutboxes() (boxes []*outbox[M]) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, member := range m.members {
+		if box := m.outboxes[member.Instance]; box != nil {
+			boxes = append(boxes, box)
+		}
+	}
+	return boxes
+}

@@ -1,0 +1,55 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/cluster/internal/mesh"
+)
+
+// lingerTimeout is how long a refused process stays for peers that are still
+// starting, which would otherwise wait for it without learning why.
+const lingerTimeout = 3 * time.Second
+
+// join waits until every node is up, and returns them.
+func (j *Job) join(timeout time.Duration) ([]mesh.Member, error) {
+	n := j.node
+	expired := time.After(timeout)
+	for {
+		members, changed := n.mesh.Members()
+		missing := n.missing(members)
+		if missing == "" {
+			return members, nil
+		}
+		// A standing node outlives a refusal, since the other node may be replaced.
+		if refusal := n.mesh.Refused(); refusal != nil && j.alone {
+			f := &failure{Text: refusal.Error()}
+			n.linger()
+			return nil, f
+		}
+		select {
+		case <-changed:
+		case <-expired:
+			return nil, fmt.Errorf("gave up after %v waiting for %s", timeout, missing)
+		case <-j.ctx.Done():
+			return nil, context.Cause(j.ctx)
+		}
+	}
+}
+
+func (n *Node) linger() {
+	expired := time.After(lingerTimeout)
+	for {
+		members, changed := n.mesh.Members()
+		if !slices.ContainsFunc(members, func(m mesh.Member) bool { return !m.Met }) {
+			return
+		}
+		select {
+		case <-changed:
+		case <-expired:
+			return
+		}
+	}
+}

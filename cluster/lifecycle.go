@@ -1,0 +1,216 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/cluster/internal/mesh"
+	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/operators"
+)
+
+// rootCauseTimeout is how long a node that has seen only a broken exchange
+// waits to be told why. After that, its own error is the best there is.
+const rootCauseTimeout = 5 * time.Second
+
+// errUndecided marks a job whose files must be left alone, because rank 0 may
+// have written _SUCCESS before it was lost.
+var errUndecided = errors.New("every result was committed by this node; the job succeeded if its output has _SUCCESS")
+
+// run takes this node through the job, from its first step to the clean-up.
+func (j *Job) run(joinTimeout time.Duration) {
+	n := j.node
+	log := n.log.With("job", j.submission.Job, "id", j.id)
+	if !j.alone {
+		log.Info("job started", "args", j.submission.Args)
+	}
+
+	// The others hear of a failure at once, however long the tasks here take to stop.
+	withhold := context.AfterFunc(j.ctx, func() {
+		j.tell(func(r *report) { r.Failure = n.blame(context.Cause(j.ctx), false) })
+	})
+	execution, err := j.execute(joinTimeout)
+	if err == nil {
+		err = j.decide(execution, withhold)
+	}
+	withhold()
+
+	var outcome *failure
+	if err != nil {
+		outcome = n.blame(err, false)
+		if execution != nil && !errors.Is(err, errUndecided) {
+			if err := execution.Abort(); err != nil {
+				log.Warn("could not remove the job's unfinished files", "error", err)
+			}
+		}
+	}
+	j.sample()
+	j.tell(func(r *report) {
+		r.Failure = outcome
+		if outcome == nil {
+			r.Step = stepCompleted
+		}
+	})
+	if !j.alone {
+		n.retire(j, outcome.state())
+		logEnd(log, outcome, time.Since(j.started))
+	}
+	j.update(func() { j.ended, j.outcome, j.sampler = time.Now(), outcome, nil })
+	close(j.output)
+	close(j.done)
+	j.cancel(nil)
+}
+
+// execute goes as far as committing this node's files. Its error is the job's root cause.
+func (j *Job) execute(joinTimeout time.Duration) (execution *operators.Execution, err error) {
+	defer func() {
+		if err != nil {
+			j.fail(j.node.blame(err, false))
+			err = context.Cause(j.ctx)
+		}
+	}()
+	members, err := j.join(joinTimeout)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.awaitAnnounced(); err != nil {
+		return nil, err
+	}
+	out := &output{job: j}
+	if execution, err = j.prepare(members, out); err != nil {
+		return nil, err
+	}
+	if err := j.barrier(stepPrepared); err != nil {
+		return execution, err
+	}
+	if err := j.compareFingerprints(); err != nil {
+		return execution, err
+	}
+
+	// Rank 0's instance keeps two runs that share an output folder apart.
+	id := j.id + "-" + members[0].Instance
+	err = out.around(func() error { return execution.Run(j.ctx, id, j.node.mesh.Endpoint(), j.node.addrs) })
+	if err != nil {
+		j.awaitRootCause(err)
+		return execution, err
+	}
+	j.sample()
+	if err := j.barrier(stepRan); err != nil {
+		return execution, err
+	}
+	return execution, execution.Commit()
+}
+
+// decide leaves the last word to rank 0, so that no node undoes its files or
+// reports failure once _SUCCESS exists. withhold stops this node from reporting
+// a failure, and returns false if it has done so already.
+func (j *Job) decide(execution *operators.Execution, withhold func() bool) error {
+	if j.node.cfg.Rank == 0 {
+		if err := j.barrier(stepCommitted); err != nil {
+			return err
+		}
+		if !withhold() {
+			return context.Cause(j.ctx)
+		}
+		return execution.Complete()
+	}
+	j.reach(stepCommitted)
+	var verdict error
+	err := j.await(context.Background(), func() bool {
+		switch leader := j.reports[0]; {
+		case leader.Failure != nil:
+			verdict = leader.Failure
+		case leader.Step == stepCompleted:
+			return true
+		case j.leaderLost != nil:
+			verdict = &failure{Text: fmt.Sprintf("%v; %v", j.leaderLost, errUndecided), cause: errUndecided}
+		}
+		return verdict != nil
+	})
+	return cmp.Or(err, verdict)
+}
+
+func (j *Job) reach(s step) { j.tell(func(r *report) { r.Step = s }) }
+
+// barrier waits until every node has come as far as s.
+func (j *Job) barrier(s step) error {
+	j.reach(s)
+	return j.await(j.ctx, func() bool {
+		return !slices.ContainsFunc(j.reports, func(r report) bool { return r.Step < s })
+	})
+}
+
+// awaitAnnounced waits until every node knows the job. Before that, only the
+// origin is sure to keep a report.
+func (j *Job) awaitAnnounced() error {
+	if j.node.cfg.Rank != j.origin {
+		j.reach(stepAccepted)
+		return j.await(j.ctx, func() bool { return j.reports[j.origin].Step >= stepAnnounced })
+	}
+	if err := j.barrier(stepAccepted); err != nil {
+		return err
+	}
+	j.reach(stepAnnounced)
+	return nil
+}
+
+func (j *Job) prepare(members []mesh.Member, out *output) (*operators.Execution, error) {
+	cfg := j.node.cfg
+	job, err := j.submission.Build(cfg.Jobs)
+	if err != nil {
+		return nil, err
+	}
+	smallest := slices.MinFunc(members, func(a, b mesh.Member) int { return a.Cores - b.Cores })
+	share := operators.NodeConfig{
+		Rank: cfg.Rank, Nodes: len(members), Environment: cfg.Environment,
+		Parallelism: cmp.Or(j.submission.Parallelism, len(members)*smallest.Cores),
+	}
+	share.Environment.Overwrite = j.submission.Overwrite
+	if j.followed {
+		share.Environment.Stdout = out
+	}
+	execution, err := operators.Prepare(j.ctx, job, share)
+	if err != nil {
+		return nil, err
+	}
+	j.prepared(execution, share.Parallelism)
+	j.update(func() { j.reports[cfg.Rank].Fingerprint = execution.Fingerprint() })
+	return execution, nil
+}
+
+// compareFingerprints compares each node with rank 0, so all reach the same verdict.
+func (j *Job) compareFingerprints() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	want := j.reports[0].Fingerprint
+	for rank, r := range j.reports {
+		var difference string
+		switch {
+		case r.Fingerprint.Graph != want.Graph:
+			difference = "built different graphs: a job may depend only on its arguments"
+		case r.Fingerprint.Input != want.Input:
+			difference = "see different input: a path must mean the same files on every node"
+		default:
+			continue
+		}
+		return &failure{Text: fmt.Sprintf("%s and %s %s", j.node.describe(0), j.node.describe(rank), difference)}
+	}
+	return nil
+}
+
+// awaitRootCause gives the job time to fail for the real reason, if err only
+// says that something happened elsewhere.
+func (j *Job) awaitRootCause(err error) {
+	_, aborted := errors.AsType[*netstack.RemoteError](err)
+	_, unreachable := errors.AsType[*netstack.PeerError](err)
+	if aborted || unreachable || errors.Is(err, operators.ErrFollowOn) {
+		select {
+		case <-j.ctx.Done():
+		case <-time.After(rootCauseTimeout):
+		}
+	}
+}

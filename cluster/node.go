@@ -1,0 +1,167 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/cluster/internal/build"
+	"github.com/sluice/sluice/cluster/internal/mesh"
+	"github.com/sluice/sluice/netstack"
+)
+
+// stopTimeout bounds Close's wait for user functions that ignore cancellation.
+const stopTimeout = 5 * time.Second
+
+// A Node is one member of a standing cluster. Its methods are safe from any goroutine.
+type Node struct {
+	cfg     Config
+	log     *slog.Logger
+	mesh    *mesh.Mesh[message]
+	addrs   []string // by rank
+	maxJobs int
+	history int
+
+	stopPulses context.CancelFunc
+	pulsing    sync.WaitGroup
+	close      func() error
+
+	mu     sync.Mutex // taken before a Job's
+	jobs   []*Job     // oldest first
+	ended  map[State]int64
+	loads  []Load // by rank
+	closed bool
+}
+
+// listen makes a node that does not talk to its peers before start.
+func listen(ctx context.Context, cfg Config, terms []mesh.Term) (*Node, error) {
+	if err := cfg.validate(); err != nil {
+		return nil, err
+	}
+	if len(cfg.Peers) > 1 {
+		id, err := build.ID()
+		if err != nil {
+			return nil, fmt.Errorf("identifying this build: %w", err)
+		}
+		terms = append([]mesh.Term{{Name: "build", Value: id}}, terms...)
+	}
+	n := &Node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)), ended: map[State]int64{}}
+	var err error
+	n.mesh, err = mesh.Listen(ctx, mesh.Config[message]{
+		Peers: cfg.Peers, Rank: cfg.Rank, Listen: cfg.Listen, Endpoint: cfg.Endpoint,
+		Logger: n.log, Terms: terms, Receive: n.receive, Lost: n.lost,
+	})
+	if err != nil {
+		return nil, err
+	}
+	members, _ := n.mesh.Members()
+	for _, member := range members {
+		n.addrs = append(n.addrs, member.Addr)
+	}
+	n.loads = make([]Load, len(members))
+	n.close = sync.OnceValue(n.shutDown)
+	return n, nil
+}
+
+func (n *Node) start() {
+	var ctx context.Context
+	ctx, n.stopPulses = context.WithCancel(context.Background())
+	n.mesh.Start()
+	n.pulsing.Go(func() { n.pulseLoop(ctx) })
+	n.pulsing.Go(func() { n.logMembers(ctx) })
+}
+
+// Close fails the running jobs, on every node, and leaves the cluster.
+func (n *Node) Close() error { return n.close() }
+
+func (n *Node) shutDown() error {
+	n.mu.Lock()
+	n.closed = true
+	n.mu.Unlock()
+
+	jobs := n.Jobs()
+	for _, job := range jobs {
+		job.fail(&failure{Text: n.describe(n.cfg.Rank) + " is shutting down"})
+	}
+	patience, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	var err error
+	for _, job := range jobs {
+		select {
+		case <-job.done:
+		case <-patience.Done():
+			if job.Status().State == StateRunning {
+				err = errors.Join(err, fmt.Errorf("job %s did not stop within %v", job.id, stopTimeout))
+			}
+		}
+	}
+	n.stopPulses()
+	n.pulsing.Wait()
+	return errors.Join(err, n.mesh.Close())
+}
+
+// Jobs returns the cluster's running jobs and the latest that have ended, oldest first.
+func (n *Node) Jobs() []*Job {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Clone(n.jobs)
+}
+
+// Job returns the job with the given ID, or nil.
+func (n *Node) Job(id string) *Job {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if i := slices.IndexFunc(n.jobs, func(job *Job) bool { return job.id == id }); i >= 0 {
+		return n.jobs[i]
+	}
+	return nil
+}
+
+// Transport returns the figures of this node's endpoint.
+func (n *Node) Transport() netstack.Stats { return n.mesh.Endpoint().Stats() }
+
+func (n *Node) receive(rank int, m message) {
+	switch {
+	case m.Announcement != nil:
+		// A node that is closing stays silent: its leaving fails the job.
+		if job, err := n.admit(rank, *m.Announcement); err == nil {
+			go job.run(settleTimeout)
+		}
+	case m.Report != nil:
+		if job := n.Job(m.Report.ID); job != nil {
+			job.hear(rank, *m.Report)
+		}
+	case m.Pulse != nil:
+		n.hearPulse(rank, *m.Pulse)
+	}
+}
+
+func (n *Node) lost(rank int, cause error) {
+	f := &failure{Text: fmt.Sprintf("lost %s: %v", n.describe(rank), cause), cause: cause}
+	for _, job := range n.Jobs() {
+		job.lose(rank, f)
+	}
+}
+
+func (n *Node) describe(rank int) string { return fmt.Sprintf("rank %d (%s)", rank, n.addrs[rank]) }
+
+// missing names the members that are not up, and is empty if there are none.
+func (n *Node) missing(members []mesh.Member) string {
+	var names []string
+	for rank, member := range members {
+		switch {
+		case member.Up:
+		case member.Err != nil:
+			names = append(names, fmt.Sprintf("%s [%v]", n.describe(rank), member.Err))
+		default:
+			names = append(names, n.describe(rank))
+		}
+	}
+	return strings.Join(names, ", ")
+}

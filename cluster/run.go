@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// RunConfig configures one process's share of one job.
+type RunConfig struct {
+	Config
+	// JoinTimeout bounds the wait for the other nodes. The default is two minutes.
+	JoinTimeout time.Duration
+	// Started, if set, is given the job before it begins. It must not block.
+	Started func(*Job)
+}
+
+// Run runs s together with the other peers, which must be given the same s and
+// may start in any order. It returns nil on all of them or the root cause on
+// all of them. Cancelling ctx cancels the job everywhere.
+func Run(ctx context.Context, s Submission, cfg RunConfig) error {
+	if err := cfg.check(s); err != nil {
+		return err
+	}
+	timeout := cmp.Or(cfg.JoinTimeout, 2*time.Minute)
+	deadline := time.Now().Add(timeout)
+	starting, cancel := context.WithDeadlineCause(ctx, deadline, fmt.Errorf("gave up after %v", timeout))
+	defer cancel()
+	n, err := listen(starting, cfg.Config, s.terms())
+	if err != nil {
+		return err
+	}
+
+	// The job exists before any peer can speak of it, so it needs no announcement.
+	job := newJob(n, 0, announcement{ID: "run", Submission: s})
+	job.alone = true
+	n.jobs = []*Job{job}
+	if cfg.Started != nil {
+		cfg.Started(job)
+	}
+	n.start()
+	go job.run(time.Until(deadline).Round(100 * time.Millisecond))
+
+	select {
+	case <-job.done:
+	case <-ctx.Done():
+		job.fail(n.blame(context.Cause(ctx), true))
+	case <-job.ctx.Done():
+	}
+	// Close waits for the job, but not for ever for a function that will not stop.
+	stuck := n.Close()
+	select {
+	case <-job.done:
+		return job.Err()
+	default:
+		return errors.Join(context.Cause(job.ctx), stuck)
+	}
+}

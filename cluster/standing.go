@@ -1,0 +1,143 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/cluster/internal/mesh"
+)
+
+// settleTimeout is how long a submitted job waits for a node that its origin
+// reaches to reach all the others too.
+const settleTimeout = 10 * time.Second
+
+// Reasons for which [Node.Submit] refuses a job that may be accepted later.
+var (
+	ErrNotReady = errors.New("the cluster is not ready")
+	ErrBusy     = errors.New("too many jobs are running")
+)
+
+var errClosed = fmt.Errorf("%w: this node is shutting down", ErrNotReady)
+
+// NodeConfig configures a standing node. The Root and Dial of its Environment
+// come from DataDir and AllowDial, and jobs have no standard input.
+type NodeConfig struct {
+	Config
+	// DataDir is the folder that jobs read and write in. The default is the working directory.
+	DataDir string
+	// AllowDial lists the addresses that jobs may connect to, as host:port.
+	// Either half may be *.
+	AllowDial []string
+	// MaxJobs is the number of running jobs at which Submit refuses more. The default is 16.
+	MaxJobs int
+	// History is the number of ended jobs to remember. The default is 100.
+	History int
+}
+
+// Start starts a standing node, which looks for its peers until it is closed.
+// ctx bounds only the start.
+func Start(ctx context.Context, cfg NodeConfig) (*Node, error) {
+	if cfg.MaxJobs < 0 || cfg.History < 0 {
+		return nil, invalidf("the limits on running and remembered jobs cannot be negative")
+	}
+	if err := confine(&cfg); err != nil {
+		return nil, err
+	}
+	root := cfg.Environment.Root
+	n, err := listen(ctx, cfg.Config, []mesh.Term{{Name: "job"}})
+	if err != nil {
+		return nil, errors.Join(err, root.Close())
+	}
+	n.maxJobs, n.history = cmp.Or(cfg.MaxJobs, 16), cmp.Or(cfg.History, 100)
+	leave := n.close
+	n.close = func() error { return errors.Join(leave(), root.Close()) }
+	n.start()
+	return n, nil
+}
+
+// Ready returns nil if a job can start, and otherwise an [ErrNotReady] that
+// names the missing nodes.
+func (n *Node) Ready() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.ready()
+}
+
+func (n *Node) ready() error {
+	if n.closed {
+		return errClosed
+	}
+	members, _ := n.mesh.Members()
+	if missing := n.missing(members); missing != "" {
+		return fmt.Errorf("%w: waiting for %s", ErrNotReady, missing)
+	}
+	return nil
+}
+
+// Submit starts a job on every node. With follow, what the job prints arrives
+// on [Job.Output]; without, each node prints its own share. The error matches
+// [ErrInvalid], [ErrNotReady] or [ErrBusy].
+func (n *Node) Submit(s Submission, follow bool) (*Job, error) {
+	if err := n.cfg.check(s); err != nil {
+		return nil, err
+	}
+	a := announcement{ID: strings.ToLower(rand.Text()[:10]), Submission: s, Followed: follow}
+	job, err := n.admit(n.cfg.Rank, a)
+	if err != nil {
+		return nil, err
+	}
+	n.mesh.Broadcast(message{Announcement: &a})
+	go job.run(settleTimeout)
+	return job, nil
+}
+
+// admit registers a job, which the caller must then run. Only the origin
+// applies the limits, so the nodes cannot disagree about them. It does so under
+// the lock, so a peer that misses the announcement is lost after the job is
+// registered, and fails it.
+func (n *Node) admit(origin int, a announcement) (*Job, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if origin == n.cfg.Rank {
+		if err := n.ready(); err != nil {
+			return nil, err
+		}
+		if n.running() >= n.maxJobs {
+			return nil, fmt.Errorf("%w: the limit is %d (--max-jobs)", ErrBusy, n.maxJobs)
+		}
+	} else if n.closed {
+		return nil, errClosed
+	}
+	job := newJob(n, origin, a)
+	n.jobs = append(n.jobs, job)
+	return job, nil
+}
+
+func (n *Node) running() (count int) {
+	for _, job := range n.jobs {
+		if job.retired == 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// retire counts a job as ended, and forgets the one that ended longest ago if
+// the history is full.
+func (n *Node) retire(job *Job, state State) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.ended[state]++
+	for _, count := range n.ended {
+		job.retired += count
+	}
+	n.jobs = slices.DeleteFunc(n.jobs, func(old *Job) bool {
+		return old.retired > 0 && old.retired <= job.retired-int64(n.history)
+	})
+}

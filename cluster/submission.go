@@ -1,0 +1,72 @@
+package cluster
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice/sluice/cluster/internal/mesh"
+	"github.com/sluice/sluice/operators"
+)
+
+// A Submission is all that a node needs to build a job.
+type Submission struct {
+	Job         string   `json:"job"`                   // the name of a Definition
+	Args        []string `json:"args,omitempty"`        // the job's own flags
+	Parallelism int      `json:"parallelism,omitempty"` // 0: the nodes times the cores of the smallest
+	Overwrite   bool     `json:"overwrite,omitempty"`   // replace the contents of an output folder
+	NoChaining  bool     `json:"no_chaining,omitempty"`
+}
+
+// Build builds the job from the one of jobs that s names. Its errors match [ErrInvalid].
+func (s Submission) Build(jobs []operators.Definition) (job *operators.Job, err error) {
+	i := slices.IndexFunc(jobs, func(d operators.Definition) bool { return d.Name == s.Job })
+	if i < 0 {
+		names := make([]string, len(jobs))
+		for i, d := range jobs {
+			names[i] = d.Name
+		}
+		return nil, invalidf("there is no job %q: this binary has %s", s.Job, strings.Join(names, ", "))
+	}
+	if s.Parallelism < 0 {
+		return nil, invalidf("parallelism %d is negative", s.Parallelism)
+	}
+	// One job's mistake must not end a node that is running others.
+	defer func() {
+		if cause := recover(); cause != nil {
+			job, err = nil, invalidf("%s: panic while building the job: %v", s.Job, cause)
+		}
+	}()
+
+	flags := flag.NewFlagSet(s.Job, flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	build := jobs[i].Flags(flags)
+	if err := flags.Parse(s.Args); err != nil {
+		return nil, invalidf("%s: %w", s.Job, err)
+	}
+	if flags.NArg() > 0 {
+		return nil, invalidf("%s: unexpected argument %q", s.Job, flags.Arg(0))
+	}
+	job = operators.NewJob(s.Job)
+	if s.NoChaining {
+		job.DisableChaining()
+	}
+	if err := build(job); err != nil {
+		return nil, invalidf("%s: %w", s.Job, err)
+	}
+	return job, nil
+}
+
+// terms is what the processes of one [Run] must agree on.
+func (s Submission) terms() []mesh.Term {
+	return []mesh.Term{
+		{Name: "job", Value: s.Job},
+		{Name: "arguments", Value: fmt.Sprintf("%q", s.Args)},
+		{Name: "parallelism", Value: strconv.Itoa(s.Parallelism)},
+		{Name: "--overwrite", Value: strconv.FormatBool(s.Overwrite)},
+		{Name: "--no-chaining", Value: strconv.FormatBool(s.NoChaining)},
+	}
+}
