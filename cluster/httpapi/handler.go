@@ -1,0 +1,63 @@
+package httpapi
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/pprof"
+
+	"github.com/sluice/sluice/cluster"
+)
+
+//go:embed dashboard
+var dashboard embed.FS
+
+// Config configures the handler.
+type Config struct {
+	// Token, if set, must come as a bearer token with every request but those
+	// for the probes and the dashboard's own files.
+	Token string
+	// Pprof adds Go's profiles under /debug/pprof/.
+	Pprof bool
+}
+
+// NewHandler returns the handler of all routes.
+func NewHandler(node *cluster.Node, cfg Config) http.Handler {
+	mux := http.NewServeMux()
+	guarded := func(pattern string, handler http.HandlerFunc) { mux.Handle(pattern, guard(cfg.Token, handler)) }
+
+	a := api{node}
+	guarded("GET "+nodesPath, a.listNodes)
+	guarded("GET "+jobsPath, a.listJobs)
+	guarded("POST "+jobsPath, a.submit)
+	guarded("GET "+jobsPath+"/{id}", a.withJob(showJob))
+	guarded("POST "+jobsPath+"/{id}/cancel", a.withJob(cancelJob))
+	guarded("GET /metrics", metricsHandler(node).ServeHTTP)
+	if cfg.Pprof {
+		guarded("GET /debug/pprof/", pprof.Index)
+		guarded("GET /debug/pprof/profile", pprof.Profile)
+		guarded("GET /debug/pprof/trace", pprof.Trace)
+	}
+
+	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		// Anyone may ask, so the answer names no address.
+		if node.Ready() != nil {
+			http.Error(w, "not ready", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+
+	files, _ := fs.Sub(dashboard, "dashboard") // fails only for an invalid name
+	mux.Handle("GET /{$}", http.FileServerFS(files))
+	mux.Handle("GET /{file}", http.FileServerFS(files))
+
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		mux.ServeHTTP(w, r)
+	})
+}
