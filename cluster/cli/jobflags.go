@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"flag"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/cluster"
+	"github.com/sluice/sluice/cluster/cli/options"
+)
+
+// addJobs gives parent a child for each of the binary's jobs, which calls run.
+// The flags that describe any job are read into s.
+func (p program) addJobs(parent *cobra.Command, s *cluster.Submission, run func(*cobra.Command) error) {
+	shared := parent.PersistentFlags()
+	shared.IntVar(&s.Parallelism, "parallelism", 0, "subtasks per operator (default: the nodes times the cores of the smallest)")
+	shared.BoolVar(&s.NoChaining, "no-chaining", false, "give every operator a task of its own")
+	shared.BoolVar(&s.Overwrite, "overwrite", false, "replace the contents of an output folder that is not empty")
+
+	// What follows an unknown job's name is that job's, so the name is the error.
+	parent.Flags().SetInterspersed(false)
+	parent.Args = cobra.ArbitraryArgs
+	parent.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return options.Usagef("name a job: %s", children(cmd))
+		}
+		return unknown(cmd, "job", args[0])
+	}
+
+	for _, job := range p.Jobs {
+		given := givenFlags{}
+		cmd := &cobra.Command{
+			Use:     job.Name,
+			Short:   job.Summary,
+			Example: p.examples(exampleOf(parent.Name(), job)),
+			RunE: func(cmd *cobra.Command, rest []string) error {
+				if len(rest) > 0 {
+					return options.Usagef("unexpected argument %q: a job takes only flags", rest[0])
+				}
+				s.Job, s.Args = job.Name, given.args()
+				return run(cmd)
+			},
+		}
+		own := flag.NewFlagSet(job.Name, flag.ContinueOnError)
+		job.Flags(own)
+		own.VisitAll(func(f *flag.Flag) {
+			converted := pflag.PFlagFromGoFlag(f)
+			converted.Value = recorder{converted.Value, f.Name, given}
+			cmd.Flags().AddFlag(converted)
+		})
+		if own.Lookup("h") != nil && own.Lookup("help") == nil {
+			cmd.Flags().Bool("help", false, "help for "+job.Name) // cobra's own would claim -h
+		}
+		parent.AddCommand(cmd)
+	}
+}
+
+// givenFlags holds the values that the command line gave a job's own flags.
+type givenFlags map[string][]string
+
+// args spells the flags one way, so that nodes can compare them.
+func (g givenFlags) args() (args []string) {
+	for _, name := range slices.Sorted(maps.Keys(g)) {
+		for _, value := range g[name] {
+			args = append(args, "--"+name+"="+value)
+		}
+	}
+	return args
+}
+
+// A recorder notes each value as it was typed, which String may not give back.
+type recorder struct {
+	pflag.Value
+	name  string
+	given givenFlags
+}
+
+func (r recorder) Set(value string) error {
+	r.given[r.name] = append(r.given[r.name], value)
+	return r.Value.Set(value)
+}

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice/sluice/cluster"
+	"github.com/sluice/sluice/cluster/httpapi"
+)
+
+func (p program) jobsCommand() *cobra.Command {
+	var (
+		remote remoteFlags
+		asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:     "jobs",
+		Short:   "List the jobs of standing nodes",
+		Example: p.examples("jobs", "jobs --to http://127.0.0.1:8082 --json"),
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return remote.with(func(client httpapi.Client) error {
+				jobs, err := client.Jobs(cmd.Context())
+				if err != nil {
+					return err
+				}
+				if !asJSON {
+					return p.printJobs(jobs)
+				}
+				encoder := json.NewEncoder(p.console.stdout())
+				for _, job := range jobs {
+					err = errors.Join(err, encoder.Encode(job))
+				}
+				return err
+			})
+		},
+	}
+	remote.register(cmd.Flags())
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each job")
+	return cmd
+}
+
+func (p program) printJobs(jobs []cluster.JobStatus) error {
+	table := tabwriter.NewWriter(p.console.stdout(), 0, 0, 2, ' ', 0)
+	cell := func(text string) string { return printable(strings.Join(strings.Fields(text), " ")) }
+	fmt.Fprintln(table, "ID\tJOB\tSTATE\tSTARTED\tTIME\tERROR")
+	for _, job := range jobs {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.1fs\t%s\n",
+			cell(job.ID), cell(job.Job), cell(string(job.State)), job.Started.Local().Format(time.DateTime), job.Seconds, cell(job.Error))
+	}
+	return table.Flush()
+}
+
+func (p program) cancelCommand() *cobra.Command {
+	var remote remoteFlags
+	cmd := &cobra.Command{
+		Use:     "cancel ID",
+		Short:   "Cancel a job on standing nodes, and wait for it to stop",
+		Example: p.examples("cancel k3vq7m2xwa"),
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return remote.with(func(client httpapi.Client) error {
+				job, err := client.Cancel(cmd.Context(), args[0])
+				switch {
+				case err != nil || job.State == cluster.StateCancelled:
+					return err
+				case job.State == cluster.StateRunning:
+					return fmt.Errorf("job %s has been told to stop, but has not yet done so", job.ID)
+				}
+				return fmt.Errorf("job %s has already %s", job.ID, job.State)
+			})
+		},
+	}
+	remote.register(cmd.Flags())
+	return cmd
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/cluster"
+	"github.com/sluice/sluice/cluster/cli/internal/launcher"
+	"github.com/sluice/sluice/cluster/cli/options"
+	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/operators"
+)
+
+// nodeFlags are the flags of the commands that run tasks: run and node.
+type nodeFlags struct {
+	flags      *pflag.FlagSet
+	peers      []string
+	rank       int
+	listen     string
+	endpoint   options.Endpoint
+	sortMemory options.Size
+	tempDir    string
+	logLevel   slog.Level
+	logFormat  string
+}
+
+func (f *nodeFlags) register(flags *pflag.FlagSet) {
+	f.flags = flags
+	flags.StringSliceVar(&f.peers, "peers", nil, "every node's `host:port`, with commas between, in the order of their ranks")
+	flags.IntVar(&f.rank, "rank", 0, "this node's place in --peers, from 0 (default: from the launcher)")
+	flags.StringVar(&f.listen, "listen", "", "`address` to listen on (default: this node's in --peers)")
+	f.endpoint.Register(flags)
+	f.sortMemory = 32 << 20
+	flags.Var(&f.sortMemory, "sort-memory", "memory for each subtask that sorts, past which it spills to disk")
+	flags.StringVar(&f.tempDir, "temp-dir", "", "`folder` for spills (default: the system's; on a standing node, --data-dir)")
+	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
+	flags.StringVar(&f.logFormat, "log-format", "text", "`format` of the log: text or json")
+}
+
+func (f *nodeFlags) config(p program) (cluster.Config, error) {
+	cfg := cluster.Config{
+		Listen: f.listen, Jobs: p.Jobs,
+		Environment: operators.Environment{Stdout: p.console.stdout(), SortMemory: int64(f.sortMemory), TempDir: f.tempDir},
+	}
+	// A list that a script has joined often has spaces, or a comma at the end.
+	for _, peer := range f.peers {
+		cfg.Peers = append(cfg.Peers, strings.TrimSpace(peer))
+	}
+	cfg.Peers = slices.DeleteFunc(cfg.Peers, func(peer string) bool { return peer == "" })
+	if len(cfg.Peers) == 0 && f.flags.Changed("peers") {
+		return cfg, options.Usagef("--peers is empty")
+	}
+	if f.logFormat != "text" && f.logFormat != "json" {
+		return cfg, options.Usagef("--log-format is %q: want text or json", f.logFormat)
+	}
+	cfg.Logger = f.logger(p.console.stderr(), f.logLevel)
+	var err error
+	if cfg.Rank, err = f.findRank(len(cfg.Peers), cfg.Logger); err != nil {
+		return cfg, err
+	}
+	cfg.Endpoint, err = f.endpoint.Config()
+	// At info the transport reports each link that ends, which every clean exit causes.
+	cfg.Endpoint.Logger = cfg.Logger
+	if f.logLevel == slog.LevelInfo {
+		cfg.Endpoint.Logger = f.logger(p.console.stderr(), slog.LevelWarn)
+	}
+	return cfg, err
+}
+
+func (f *nodeFlags) logger(w io.Writer, level slog.Level) *slog.Logger {
+	settings := &slog.HandlerOptions{Level: level}
+	if f.logFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, settings))
+	}
+	return slog.New(slog.NewTextHandler(w, settings))
+}
+
+func (f *nodeFlags) findRank(peers int, log *slog.Logger) (int, error) {
+	if f.flags.Changed("rank") {
+		if peers == 0 {
+			return 0, options.Usagef("--rank needs --peers")
+		}
+		return f.rank, nil
+	}
+	hostname, _ := os.Hostname() // without one, there is just no ordinal to find
+	place, err := launcher.Detect(os.Getenv, hostname)
+	switch {
+	case peers == 0:
+		if place.Size > 1 {
+			log.Warn("without --peers, each process works alone", "launcher", place.Launcher, "processes", place.Size)
+		}
+		return 0, nil
+	case err != nil:
+		return 0, options.Usagef("%w", err)
+	case place.Size != 0 && place.Size != peers:
+		return 0, options.Usagef("%s started %d processes, but --peers lists %d", place.Launcher, place.Size, peers)
+	case peers == 1:
+		return 0, nil
+	case place.Launcher == "":
+		return 0, options.Usagef("--peers needs --rank, unless Open MPI, MPICH, srun or Kubernetes starts the process")
+	}
+	return place.Rank, nil
+}
+
+// explainInsecure puts the transport's refusal to listen in terms of flags.
+func explainInsecure(err error) error {
+	if errors.Is(err, netstack.ErrInsecure) {
+		return options.Usagef("listening beyond loopback needs --secret-file (or $SLUICE_SECRET), " +
+			"or --tls-cert with --tls-key and --tls-ca, or else --insecure")
+	}
+	return err
+}
