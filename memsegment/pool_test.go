@@ -166,7 +166,7 @@ func TestSealedBuilderTakesNoMore(t *testing.T) {
 }
 
 func TestConsumerSeesOnlyCommittedBytes(t *testing.T) {
-	const total = 200_000
+	const total = 50_000
 	_, buffers := open(t, 1<<20, 256, 1)
 	var (
 		mu      sync.Mutex

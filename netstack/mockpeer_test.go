@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/netstack"
-	"github.com/sluice/sluice/netstack/internal/testnet"
 	"github.com/sluice/sluice/netstack/internal/wire"
+	"github.com/sluice/sluice/netstack/internal/wire/wiretest"
 )
 
 // frameQueue is a wire.Sink that keeps the headers.
@@ -83,7 +83,7 @@ func (m *mockPeer) await(t wire.Type) wire.Header {
 func announce(h wire.Header, length uint32) []byte {
 	header := frame(h, nil)
 	binary.LittleEndian.PutUint32(header[20:], length)
-	return testnet.Reseal(header)[0]
+	return wiretest.Reseal(header)[0]
 }
 
 func allocatedBytes() uint64 {
@@ -272,7 +272,7 @@ func FuzzHandshake(f *testing.F) {
 			defer c.Close()
 			r.tasks.Go(func() { _, _ = io.Copy(io.Discard, c) })
 			_, _ = c.Write([]byte(wire.Preamble))
-			for _, piece := range testnet.Reseal(input) {
+			for _, piece := range wiretest.Reseal(input) {
 				_, _ = c.Write(piece)
 				synctest.Wait()
 			}

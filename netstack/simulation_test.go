@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	simSeeds = flag.Int("sim.seeds", 300, "how many seeds TestSimulation runs")
+	simSeeds = flag.Int("sim.seeds", 0, "how many seeds TestSimulation runs; the default is 300, or 50 with -short")
 	simFirst = flag.Int("sim.first", 0, "the first seed of TestSimulation")
 )
 
@@ -29,8 +29,12 @@ var (
 // endpoints, jobs and faults but not the order in which goroutines run, so a failure may need -count to show again.
 func TestSimulation(t *testing.T) {
 	checkGoroutines(t)
+	seeds := cmp.Or(*simSeeds, 300)
+	if testing.Short() {
+		seeds = cmp.Or(*simSeeds, 50)
+	}
 	var faults, complete, failed atomic.Int64
-	for seed := *simFirst; seed < *simFirst+*simSeeds; seed++ {
+	for seed := *simFirst; seed < *simFirst+seeds; seed++ {
 		func() {
 			passed := false
 			defer func() {
@@ -55,7 +59,7 @@ func TestSimulation(t *testing.T) {
 			passed = true
 		}()
 	}
-	t.Logf("%d seeds: %d jobs complete, %d cut short on purpose, %d network faults", *simSeeds, complete.Load(), failed.Load(), faults.Load())
+	t.Logf("%d seeds: %d jobs complete, %d cut short on purpose, %d network faults", seeds, complete.Load(), failed.Load(), faults.Load())
 }
 
 // dice makes the random choices of one goroutine.

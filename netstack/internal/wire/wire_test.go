@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice/sluice/netstack/internal/testnet"
+	"github.com/sluice/sluice/netstack/internal/wire/wiretest"
 )
 
 type frame struct {
@@ -292,7 +292,7 @@ func FuzzFrameDecoder(f *testing.F) {
 		f.Add(slices.Concat(encoded, encoded), uint8(7))
 	}
 	f.Fuzz(func(t *testing.T, input []byte, chunk uint8) {
-		for _, stream := range [][]byte{input, slices.Concat(testnet.Reseal(input)...)} {
+		for _, stream := range [][]byte{input, slices.Concat(wiretest.Reseal(input)...)} {
 			whole, err := decode(stream)
 			if err != nil && !errors.Is(err, ErrChecksum) {
 				require.ErrorIs(t, err, ErrProtocol)

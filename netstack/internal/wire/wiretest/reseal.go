@@ -1,4 +1,5 @@
-package testnet
+// Package wiretest helps tests to make frames that no encoder would.
+package wiretest
 
 import (
 	"encoding/binary"
