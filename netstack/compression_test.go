@@ -11,20 +11,9 @@ import (
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/netstack/internal/testnet"
-	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
 var compressions = []netstack.Compression{netstack.CompressionS2, netstack.CompressionZstd}
-
-// The process shares one zstd coder, whose channels would belong to the synctest bubble that used it first.
-func init() {
-	var batch wire.Batch
-	batch.Add(wire.Header{Type: wire.TypeData, Flags: wire.FlagZstd}, make([]byte, 1000))
-	vector, _ := batch.Encode()
-	if err := new(wire.Decoder).Feed(bytes.Join(vector, nil), new(frameQueue)); err != nil {
-		panic(err)
-	}
-}
 
 func TestBroadcastWithCompression(t *testing.T) {
 	const records, recordBytes = 300, 2000

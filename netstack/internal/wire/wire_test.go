@@ -226,7 +226,7 @@ func TestLimitsAreCheckedOnTheHeaderAlone(t *testing.T) {
 func TestCompressedFrameMustExpandToItsStatedSize(t *testing.T) {
 	for _, method := range []Flags{FlagS2, FlagZstd} {
 		for _, c := range [][2]int{{1000, 999}, {1000, 1001}, {1000, 0}, {1000, 1 << 30}, {4 * MaxDataPayload, 1000}, {4 * MaxDataPayload, 4 * MaxDataPayload}} {
-			payload := compress(nil, make([]byte, c[0]), method)
+			payload := new(compressor).compress([][]byte{make([]byte, c[0])}, method)
 			binary.LittleEndian.PutUint32(payload, uint32(c[1]))
 			decoded, err := decode(AppendFrame(nil, Header{Type: TypeData, Flags: method}, payload))
 			require.ErrorIs(t, err, ErrProtocol, "method %d: %d bytes stated as %d", method, c[0], c[1])
