@@ -1,0 +1,92 @@
+// Command peer measures another transport on loopback, with both ends in this
+// process, and prints one line of JSON.
+//
+//	peer tcp|yamux|smux|grpc-batched|grpc-record [--size BYTES] [--streams N]
+//	peer tcp-latency|grpc-latency
+//
+// Every record is framed, sent, parsed and counted. The load ends with the process.
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"log"
+	"net"
+	"os"
+	"time"
+
+	"github.com/hashicorp/yamux"
+	"github.com/spf13/pflag"
+	"github.com/xtaci/smux"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+)
+
+var (
+	size     = pflag.Int("size", 8, "bytes per record")
+	streams  = pflag.Int("streams", 1, "streams on the connection (not for tcp)")
+	warmup   = pflag.Duration("warmup", 500*time.Millisecond, "how long to run before measuring")
+	duration = pflag.Duration("duration", 2*time.Second, "how long to measure")
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return v
+}
+
+func main() {
+	pflag.Parse()
+	if *size < 1 || *streams < 1 || *duration <= 0 {
+		log.Fatal("--size, --streams and --duration must be above zero")
+	}
+	must(0, json.NewEncoder(os.Stdout).Encode(measure(pflag.Arg(0))))
+}
+
+func measure(transport string) map[string]float64 {
+	switch transport {
+	case "tcp":
+		a, b := pair()
+		go send(a, *size, socketBatchBytes)
+		go receive(b, *size, socketBatchBytes)
+	case "yamux":
+		a, b := pair()
+		conf := yamux.DefaultConfig()
+		conf.MaxStreamWindowSize, conf.AcceptBacklog = 4<<20, 4096
+		client, server := must(yamux.Client(a, conf)), must(yamux.Server(b, conf))
+		for range *streams {
+			go send(must(client.Open()), *size, streamBatchBytes)
+			go receive(must(server.Accept()), *size, streamBatchBytes)
+		}
+	case "smux":
+		a, b := pair()
+		conf := smux.DefaultConfig()
+		conf.Version, conf.MaxStreamBuffer = 2, 1<<20
+		client, server := must(smux.Client(a, conf)), must(smux.Server(b, conf))
+		for range *streams {
+			go send(must(client.OpenStream()), *size, streamBatchBytes)
+			go receive(must(server.AcceptStream()), *size, streamBatchBytes)
+		}
+	case "grpc-batched", "grpc-record":
+		streamGRPC(transport == "grpc-batched")
+	case "tcp-latency":
+		a, b := pair()
+		go func() {
+			for stamp := make([]byte, 8); ; arrive(stamp) {
+				must(io.ReadFull(b, stamp))
+			}
+		}()
+		return latency(func(stamp []byte) { must(a.Write(stamp)) })
+	case "grpc-latency":
+		stream := serveGRPC(arrive)()
+		return latency(func(stamp []byte) { must(0, stream.SendMsg(wrapperspb.Bytes(stamp))) })
+	default:
+		log.Fatalf("unknown transport %q", transport)
+	}
+	return throughput()
+}
+
+func pair() (net.Conn, net.Conn) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	return must(net.Dial("tcp", listener.Addr().String())), must(listener.Accept())
+}

@@ -1,0 +1,169 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	peersSection = "peers"
+	flinkSection = "flink"
+	sweepSection = "sweeps"
+	mapSection   = "map"
+	// targetCases stands for every case that a target needs.
+	targetCases = "targets"
+)
+
+// A benchCase is a set of entrants that take turns, round after round.
+type benchCase struct {
+	section, name, title string
+	metric               metric
+	entrants             []entrant // the others are compared with the first
+	xLabel               string    // set if the entrants form curves
+}
+
+// An entrant is a command. Its first word is a tool, and words in capitals are
+// files, both provided by the toolbox.
+type entrant struct {
+	label, command string
+	curve          string
+	x              float64
+}
+
+func (e entrant) isSluice() bool { return strings.HasPrefix(e.command, "sluice ") }
+
+func sluice(label, args string) entrant {
+	return entrant{label: label, command: "sluice bench " + args}
+}
+func throughput(label, args string) entrant {
+	return sluice(label, strings.TrimSpace("throughput "+args))
+}
+func peer(label, args string) entrant { return entrant{label: label, command: "peer " + args} }
+
+func (e entrant) at(curve string, x int) entrant {
+	e.curve, e.x = curve, float64(x)
+	return e
+}
+
+func multiplexers(args string) []entrant {
+	return []entrant{peer("smux", "smux "+args), peer("yamux", "yamux "+args), peer("gRPC, batched", "grpc-batched "+args)}
+}
+
+func everyPeer(args string) []entrant {
+	return slices.Concat([]entrant{peer("raw TCP", "tcp "+args)}, multiplexers(args), []entrant{peer("gRPC", "grpc-record "+args)})
+}
+
+func againstFlink(name, title string, m metric, ours, theirs string) benchCase {
+	return benchCase{flinkSection, "flink-" + name, title, m, []entrant{sluice("Sluice", ours), {label: "Flink", command: "flink " + theirs}}, ""}
+}
+
+func sweep[T any](values []T, each func(T) []entrant) (entrants []entrant) {
+	for _, value := range values {
+		entrants = append(entrants, each(value)...)
+	}
+	return entrants
+}
+
+var cases = []benchCase{
+	{peersSection, "large", "1 KiB records", payloadRate, append([]entrant{
+		throughput("Sluice", "--size 1024"), throughput("Sluice, conn link", "--size 1024 --link conn"),
+	}, everyPeer("--size 1024")...), ""},
+	{peersSection, "small", "8-byte records", recordRate, append([]entrant{
+		throughput("Sluice", "--size 8"), throughput("Sluice, batched", "--size 8 --batch"), throughput("Sluice, 1,000 channels", "--size 8 --channels 1000"),
+	}, everyPeer("--size 8")...), ""},
+	{peersSection, "streams", "1 KiB records on 100 streams", payloadRate, append([]entrant{
+		throughput("Sluice", "--size 1024 --channels 100"),
+	}, multiplexers("--size 1024 --streams 100")...), ""},
+	{peersSection, "latency", "One-way latency", medianLatency, []entrant{
+		sluice("Sluice", "latency"), sluice("Sluice, conn link", "latency --link conn"), peer("raw TCP", "tcp-latency"), peer("gRPC", "grpc-latency"),
+	}, ""},
+
+	againstFlink("remote", "Source to sink, 8 bytes", recordRate, "job remote --size 8", "remote 8"),
+	againstFlink("remote-1k", "Source to sink, 1 KiB", payloadRate, "job remote --size 1024", "remote 1024"),
+	againstFlink("shuffle", "Shuffle, 8 bytes", recordRate, "job shuffle --size 8", "shuffle 8"),
+	againstFlink("chain", "Three chained maps", recordRate, "job chain", "chain"),
+	againstFlink("wordcount", "Word count", recordRate, "job wordcount --input TEXT", "wordcount TEXT"),
+	againstFlink("latency", "One-way latency", medianLatency, "latency", "latency"),
+
+	{sweepSection, "size", "Record size", payloadRate, sweep([]int{8, 64, 1 << 10, 32 << 10, 1 << 20, 16 << 20}, func(size int) []entrant {
+		name, args := humanize.IBytes(uint64(size)), fmt.Sprint("--size ", size)
+		return []entrant{throughput("Sluice, "+name, args).at("Sluice", size), peer("raw TCP, "+name, "tcp "+args).at("raw TCP", size)}
+	}), "bytes per record"},
+	{sweepSection, "channels", "Channels of one writer, 8-byte records", recordRate, sweep([]int{1, 10, 100, 1000, 10_000}, func(n int) []entrant {
+		return []entrant{throughput(humanize.Comma(int64(n)), fmt.Sprint("--size 8 --warmup 500ms --channels ", n)).at("Sluice", n)}
+	}), "channels"},
+	{sweepSection, "flush", "Flush interval against latency", medianLatency, append([]entrant{sluice("always", "latency")}, sweep([]int{1, 10, 100}, func(ms int) []entrant {
+		return []entrant{sluice(fmt.Sprint(ms, " ms"), fmt.Sprintf("latency --flush %dms", ms)).at("Sluice", ms)}
+	})...), "flush interval, ms"},
+	{sweepSection, "endpoints", "Endpoints, all to all, 1 KiB records", payloadRate, sweep([]int{2, 4, 8, 16, 32}, func(n int) []entrant {
+		args := fmt.Sprintf("--warmup 1s --endpoints %d --writers %d --readers %[2]d --channels %[2]d", n, n/2)
+		return []entrant{throughput(fmt.Sprint(n), args).at("Sluice", n)}
+	}), "endpoints"},
+	{sweepSection, "links", "Links, 1 KiB records", payloadRate, []entrant{
+		throughput("event loop", ""), throughput("conn", "--link conn"),
+		throughput("mutual TLS", "--tls-cert CERT --tls-key KEY --tls-ca CERT"), throughput("local", "--link local"),
+	}, ""},
+	{sweepSection, "compression", "Compression of lines of text", payloadRate, sweep([]string{"none", "s2", "zstd"}, func(kind string) []entrant {
+		return []entrant{throughput(kind, "--input TEXT --channels 8 --compress "+kind)}
+	}), ""},
+	{sweepSection, "patterns", "Patterns over 100 channels, 8-byte records", recordRate, sweep([]string{"rebalance", "hash", "skew", "broadcast"}, func(pattern string) []entrant {
+		return []entrant{throughput(pattern, "--size 8 --channels 100 --pattern "+pattern)}
+	}), ""},
+	{sweepSection, "stalled", "A fast exchange beside stalled ones", payloadRate, sweep([]int{0, 1, 100}, func(n int) []entrant {
+		return []entrant{throughput(fmt.Sprint(n, " stalled"), fmt.Sprint("--stalled ", n))}
+	}), ""},
+	{sweepSection, "shapes", "The shapes of Flink's network benchmarks, 8-byte records", recordRate, sweep([]int{1, 4}, func(writers int) []entrant {
+		return sweep([][2]int{{100, 100}, {100, 1}, {1000, 100}, {1000, 1}}, func(shape [2]int) []entrant {
+			return []entrant{throughput(fmt.Sprintf("%d × %d channels, %d ms", writers, shape[0], shape[1]),
+				fmt.Sprintf("--size 8 --writers %d --channels %d --flush %dms", writers, shape[0], shape[1]))}
+		})
+	}), ""},
+	{sweepSection, "scaling", "Word count on ten times the text", recordRate, []entrant{
+		sluice("once", "job wordcount --warmup 0 --input TEXT"), sluice("ten times", "job wordcount --warmup 0 --input TENFOLD"),
+	}, ""},
+
+	{mapSection, "map-calls", "map against mapPartition", metric{}, []entrant{sluice("Sluice", "job map")}, ""},
+	{mapSection, "mariadb", "Rows into MariaDB", metric{}, []entrant{{label: "Sluice", command: "mariadb --rows 2000"}}, ""},
+}
+
+// A target bounds the ratio of two entrants of a case.
+type target struct {
+	caseName, ours, theirs string
+	metric                 metric
+	bound                  float64
+}
+
+var targets = []target{
+	{"large", "Sluice", "raw TCP", payloadRate, 0.8},
+	{"large", "Sluice", "smux", payloadRate, 1.4},
+	{"small", "Sluice", "raw TCP", recordRate, 0.75},
+	{"small", "Sluice, batched", "raw TCP", recordRate, 1.3},
+	{"flink-remote", "Sluice", "Flink", recordRate, 3},
+	{"flink-chain", "Sluice", "Flink", recordRate, 4},
+	{"flink-wordcount", "Sluice", "Flink", recordRate, 5},
+	{"flink-latency", "Sluice", "Flink", medianLatency, 0.7},
+	{"latency", "Sluice, conn link", "raw TCP", medianLatency, 1.5},
+	{"small", "Sluice, 1,000 channels", "Sluice", recordRate, 0.5},
+	{"scaling", "ten times", "once", recordRate, 0.9},
+	{"scaling", "ten times", "once", peakMemory, 1.1},
+}
+
+func (c benchCase) goesBy(name string) bool {
+	return name == c.name || name == c.section ||
+		name == targetCases && slices.ContainsFunc(targets, func(t target) bool { return t.caseName == c.name })
+}
+
+// choose returns the named cases in the plan's order, or all of them.
+func choose(names []string) ([]benchCase, error) {
+	for _, name := range names {
+		if !slices.ContainsFunc(cases, func(c benchCase) bool { return c.goesBy(name) }) {
+			return nil, fmt.Errorf("no section or case is named %q: see --list", name)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(cases), func(c benchCase) bool {
+		return len(names) > 0 && !slices.ContainsFunc(names, c.goesBy)
+	}), nil
+}

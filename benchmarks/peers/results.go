@@ -1,0 +1,129 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/sluice/sluice/benchmarks/internal/report"
+)
+
+// assets is the folder, below the docs, for the results and charts.
+const assets = "performance"
+
+// A sample is the last line that one run printed, and the run's peak memory.
+type sample struct {
+	RecordsPerSec   float64          `json:"records_per_sec,omitzero"`
+	BytesPerSec     float64          `json:"bytes_per_sec,omitzero"`
+	WireBytesPerSec float64          `json:"wire_bytes_per_sec,omitzero"`
+	AllocsPerRecord float64          `json:"allocs_per_record,omitzero"`
+	P50             float64          `json:"p50_us,omitzero"`
+	P99             float64          `json:"p99_us,omitzero"`
+	Variants        []report.Variant `json:"variants,omitzero"`
+	PeakRSSBytes    float64          `json:"peak_rss_bytes,omitzero"`
+}
+
+// A result is one sitting of a case.
+type result struct {
+	Date    string `json:"date"`
+	Machine string `json:"machine"`
+	pace
+	Samples map[string][]sample `json:"samples"` // by entrant, one per round
+}
+
+// results are kept by the name of their case.
+type results map[string]result
+
+func resultsPath(docs string) string { return filepath.Join(docs, assets, "results.json") }
+
+func loadResults(docs string) (results, error) {
+	stored := results{}
+	data, err := os.ReadFile(resultsPath(docs))
+	if errors.Is(err, fs.ErrNotExist) {
+		return stored, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return nil, fmt.Errorf("%s: %w", resultsPath(docs), err)
+	}
+	return stored, nil
+}
+
+func (r results) save(docs string) error {
+	data, err := json.MarshalIndent(r, "", " ")
+	if err != nil {
+		return err
+	}
+	return replaceFile(resultsPath(docs), append(data, '\n'))
+}
+
+// replaceFile leaves the old content or the new, whenever it is interrupted.
+func replaceFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".new", data, 0o644); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// A metric is one figure of a sample.
+type metric struct {
+	unit          string
+	of            func(sample) float64
+	lowerIsBetter bool
+}
+
+var (
+	recordRate    = metric{"M records/s", func(s sample) float64 { return s.RecordsPerSec / 1e6 }, false}
+	payloadRate   = metric{"MB/s", func(s sample) float64 { return s.BytesPerSec / 1e6 }, false}
+	wireRate      = metric{"wire MB/s", func(s sample) float64 { return s.WireBytesPerSec / 1e6 }, true}
+	allocations   = metric{"allocations per record", func(s sample) float64 { return s.AllocsPerRecord }, true}
+	medianLatency = metric{"p50 µs", func(s sample) float64 { return s.P50 }, true}
+	tailLatency   = metric{"p99 µs", func(s sample) float64 { return s.P99 }, true}
+	peakMemory    = metric{"peak MiB", func(s sample) float64 { return s.PeakRSSBytes / (1 << 20) }, true}
+)
+
+// reaches reports whether a ratio of this metric is as good as bound.
+func (m metric) reaches(ratio, bound float64) bool {
+	if m.lowerIsBetter {
+		return ratio <= bound
+	}
+	return ratio >= bound
+}
+
+// A series has a value per round.
+type series []float64
+
+func (r result) series(label string, m metric) (values series) {
+	for _, s := range r.Samples[label] {
+		values = append(values, m.of(s))
+	}
+	return values
+}
+
+// ratios divides round by round, so that a slow spell of the machine cancels out.
+func (r result) ratios(ours, theirs string, m metric) (ratios series) {
+	top, bottom := r.series(ours, m), r.series(theirs, m)
+	for round := range min(len(top), len(bottom)) {
+		if bottom[round] > 0 {
+			ratios = append(ratios, top[round]/bottom[round])
+		}
+	}
+	return ratios
+}
+
+// median is 0 for an empty series.
+func (s series) median() float64 {
+	if len(s) == 0 {
+		return 0
+	}
+	sorted := slices.Sorted(slices.Values(s))
+	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}

@@ -1,0 +1,180 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// figure prints three significant digits, or more for a whole number, with no exponent.
+func figure(v float64) string {
+	switch {
+	case v == 0:
+		return ""
+	case v >= 100:
+		return humanize.Comma(int64(math.Round(v)))
+	case v < 0.001:
+		return "under 0.001"
+	}
+	return fmt.Sprintf("%.*f", min(3, 2-int(math.Floor(math.Log10(v)))), v)
+}
+
+// withSpread prints the median, then the lowest and highest round.
+func (s series) withSpread() string {
+	if len(s) < 2 {
+		return figure(s.median())
+	}
+	return fmt.Sprintf("%s (%s–%s)", figure(s.median()), figure(slices.Min(s)), figure(slices.Max(s)))
+}
+
+// table prints Markdown. The first row is the heading, and empty columns are left out.
+func table(rows [][]string) string {
+	if len(rows) == 1 {
+		return notMeasured
+	}
+	lines := make([]string, len(rows)+1)
+	for column, heading := range rows[0] {
+		if !slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" }) {
+			continue
+		}
+		lines[0] += "| " + heading + " "
+		lines[1] += "|---"
+		for i, row := range rows[1:] {
+			lines[i+2] += "| " + row[column] + " "
+		}
+	}
+	return "\n" + strings.Join(lines, "|\n") + "|\n\n"
+}
+
+func (e entrant) code() string { return "`" + e.command + "`" }
+
+func caseTable(c benchCase, r result) string {
+	others := []metric{allocations, peakMemory}
+	switch {
+	case c.metric.lowerIsBetter:
+		others = []metric{tailLatency}
+	case strings.Contains(c.entrants[0].command, "--compress"):
+		others = append([]metric{wireRate}, others...)
+	}
+	first := c.entrants[0].label
+	rows := [][]string{{"", c.metric.unit, "Ratio to the first row"}}
+	for _, m := range others {
+		rows[0] = append(rows[0], m.unit)
+	}
+	rows[0] = append(rows[0], "Command")
+	for _, e := range c.entrants {
+		row := []string{e.label, r.series(e.label, c.metric).withSpread(), ""}
+		if e.label != first && c.xLabel == "" {
+			row[2] = r.ratios(e.label, first, c.metric).withSpread()
+		}
+		for _, m := range others {
+			row = append(row, figure(r.series(e.label, m).median()))
+		}
+		rows = append(rows, append(row, e.code()))
+	}
+	return table(rows)
+}
+
+func flinkTable(stored results) string {
+	rows := [][]string{{"Case", "Unit", "Sluice", "Flink", "Sluice ÷ Flink", "Peak MiB, Sluice / Flink", "Command"}}
+	for _, c := range cases {
+		if r, measured := stored[c.name]; measured && c.section == flinkSection {
+			ours, theirs := c.entrants[0].label, c.entrants[1].label
+			rows = append(rows, []string{
+				c.title, c.metric.unit, r.series(ours, c.metric).withSpread(), r.series(theirs, c.metric).withSpread(), r.ratios(ours, theirs, c.metric).withSpread(),
+				figure(r.series(ours, peakMemory).median()) + " / " + figure(r.series(theirs, peakMemory).median()), c.entrants[0].code(),
+			})
+		}
+	}
+	return table(rows)
+}
+
+func variantTable(c benchCase, r result) string {
+	rows := [][]string{{"Operator", "Function", "Records", "Calls", "ns per record"}}
+	rounds := r.Samples[c.entrants[0].label]
+	for i, v := range rounds[0].Variants {
+		var costs series
+		for _, round := range rounds {
+			costs = append(costs, round.Variants[i].NsPerRecord)
+		}
+		rows = append(rows, []string{v.Operator, v.Function, humanize.Comma(v.Records), humanize.Comma(v.Calls), costs.withSpread()})
+	}
+	return table(rows)
+}
+
+func targetTable(stored results) string {
+	rows := [][]string{{"Case", "Ratio of", "In", "Median (range)", "Target", "Met"}}
+	for _, t := range targets {
+		ratios := stored[t.caseName].ratios(t.ours, t.theirs, t.metric)
+		bound, verdict := "at least", "**no**"
+		if t.metric.lowerIsBetter {
+			bound = "at most"
+		}
+		if len(ratios) == 0 {
+			verdict = "not measured"
+		} else if t.metric.reaches(ratios.median(), t.bound) {
+			verdict = "yes"
+		}
+		c := cases[slices.IndexFunc(cases, func(c benchCase) bool { return c.name == t.caseName })]
+		rows = append(rows, []string{c.title, t.ours + " ÷ " + t.theirs, t.metric.unit, ratios.withSpread(), fmt.Sprint(bound, " ", t.bound), verdict})
+	}
+	return table(rows)
+}
+
+// A duel is Sluice on its defaults against one other system.
+type duel struct {
+	benchCase
+	rival  string
+	ratios series
+}
+
+// duels pairs each other system with the Sluice entrant that leads its case, or
+// that shares its place on a curve.
+func duels(stored results) (all []duel) {
+	for _, c := range cases {
+		for _, rival := range c.entrants {
+			ours := slices.IndexFunc(c.entrants, func(e entrant) bool { return e.isSluice() && e.x == rival.x })
+			if rival.isSluice() || ours < 0 {
+				continue
+			}
+			if ratios := stored[c.name].ratios(c.entrants[ours].label, rival.label, c.metric); len(ratios) > 0 {
+				all = append(all, duel{c, rival.label, ratios})
+			}
+		}
+	}
+	return all
+}
+
+func lossTable(stored results) string {
+	all := duels(stored)
+	rows := [][]string{{"Case", "Lost to", "In", "Sluice ÷ the other"}}
+	for _, d := range all {
+		if !d.metric.reaches(d.ratios.median(), 1) {
+			rows = append(rows, []string{d.title, d.rival, d.metric.unit, d.ratios.withSpread()})
+		}
+	}
+	if len(all) > 0 && len(rows) == 1 {
+		return "None of those measured.\n"
+	}
+	return table(rows)
+}
+
+// machineList says where, when and for how long each case was measured.
+func machineList(stored results) string {
+	sittings := map[[3]string][]string{}
+	for _, c := range cases {
+		if r, measured := stored[c.name]; measured {
+			key := [3]string{r.Machine, r.Date, fmt.Sprintf("%d × %v", r.Rounds, r.Duration)}
+			sittings[key] = append(sittings[key], c.name)
+		}
+	}
+	rows := [][]string{{"Machine", "Date", "Rounds × timed Go run", "Cases"}}
+	for _, key := range slices.SortedFunc(maps.Keys(sittings), func(a, b [3]string) int { return slices.Compare(a[:], b[:]) }) {
+		rows = append(rows, append(key[:], strings.Join(sittings[key], ", ")))
+	}
+	return table(rows)
+}

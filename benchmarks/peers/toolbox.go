@@ -1,0 +1,157 @@
+package main
+
+import (
+	"cmp"
+	"compress/gzip"
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	dictionary   = "/usr/share/dictd/gcide.dict.dz" // from Debian's dict-gcide
+	flinkPackage = "apache-flink-libraries=2.2.0"
+)
+
+// A toolbox turns the words of a command into arguments. It builds a tool or a
+// file when it is first needed, so a case asks only for what it uses.
+type toolbox map[string]func() ([]string, error)
+
+func newToolbox(ctx context.Context, s settings, dir string) toolbox {
+	file := func(name string, create func(path string) error) func() ([]string, error) {
+		path := filepath.Join(dir, name)
+		return sync.OnceValues(func() ([]string, error) { return []string{path}, create(path) })
+	}
+	program := func(module, pkg string) func() ([]string, error) {
+		return file(filepath.Base(pkg)+".exe", func(path string) error {
+			_, err := output(exec.CommandContext(ctx, "go", "-C", module, "build", "-o", path, pkg))
+			return err
+		})
+	}
+	credentials := file("tls.pem", writeCredentials)
+	return toolbox{
+		"sluice":  program(root, "./cmd/sluice"),
+		"peer":    program(".", "./peer"),
+		"mariadb": program(".", "./mariadb"),
+		"flink":   sync.OnceValues(func() ([]string, error) { return buildFlink(ctx, s, dir) }),
+		"TEXT":    file("text", func(path string) error { return writeText(path, s.input, 1) }),
+		"TENFOLD": file("tenfold", func(path string) error { return writeText(path, s.input, 10) }),
+		"CERT":    credentials,
+		"KEY":     credentials,
+	}
+}
+
+// expand returns the arguments that run command for about duration.
+func (t toolbox) expand(command string, duration time.Duration) (argv []string, err error) {
+	words := strings.Fields(command)
+	for _, word := range words {
+		args := []string{word}
+		if provide := t[word]; provide != nil {
+			if args, err = provide(); err != nil {
+				return nil, fmt.Errorf("preparing %s: %w", word, err)
+			}
+		}
+		argv = append(argv, args...)
+	}
+	switch words[0] {
+	case "sluice":
+		argv = append(argv, "--json")
+		fallthrough
+	case "peer":
+		argv = append(argv, "--duration", duration.String())
+		if !slices.Contains(words, "--warmup") {
+			argv = append(argv, "--warmup", (duration / 3).String())
+		}
+	}
+	return argv, nil
+}
+
+func buildFlink(ctx context.Context, s settings, dir string) ([]string, error) {
+	lib := s.flinkLib
+	if lib == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return nil, err
+		}
+		prefix := filepath.Join(cache, "sluice-baselines", "flink")
+		lib = filepath.Join(prefix, "pyflink", "lib")
+		if _, err := os.Stat(lib); err != nil {
+			if _, err := output(exec.CommandContext(ctx, "micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "--no-deps", flinkPackage)); err != nil {
+				return nil, fmt.Errorf("fetching Flink (or pass --flink-lib): %w", err)
+			}
+		}
+	}
+	core, _ := filepath.Glob(filepath.Join(lib, "flink-dist*.jar"))
+	logging, _ := filepath.Glob(filepath.Join(lib, "log4j*.jar"))
+	if len(core) == 0 {
+		return nil, fmt.Errorf("%s has no flink-dist jar", lib)
+	}
+	classpath := strings.Join(slices.Concat(core, logging, []string{dir}), string(os.PathListSeparator))
+	_, err := output(exec.CommandContext(ctx, "javac", "-nowarn", "-cp", classpath, "-d", dir, "flink/FlinkPeer.java"))
+	return []string{
+		"java", "-XX:+UseParallelGC", "-Xmx4g", "--add-opens", "java.base/java.util=ALL-UNNAMED", "--add-opens", "java.base/java.lang=ALL-UNNAMED",
+		fmt.Sprint("-Dduration.ns=", s.flinkFor.Nanoseconds()), "-Djava.io.tmpdir=" + dir, "-cp", classpath, "FlinkPeer",
+	}, err
+}
+
+// writeText streams, to keep this process's peak memory below its children's.
+func writeText(path, input string, copies int) (err error) {
+	out, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	for i := 0; i < copies && err == nil; i++ {
+		err = appendText(out, input)
+	}
+	// Unsynced, the file would be written back in the middle of a measurement.
+	return errors.Join(err, out.Sync(), out.Close())
+}
+
+func appendText(out io.Writer, input string) error {
+	file, err := os.Open(cmp.Or(input, dictionary))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var text io.Reader = file
+	if input == "" {
+		if text, err = gzip.NewReader(file); err != nil {
+			return err
+		}
+	}
+	_, err = io.Copy(out, text)
+	return err
+}
+
+// writeCredentials writes a key and a certificate for loopback that is its own authority.
+func writeCredentials(path string) error {
+	public, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return err
+	}
+	template := &x509.Certificate{
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		IsCA: true, BasicConstraintsValid: true,
+	}
+	certificate, certErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	key, keyErr := x509.MarshalPKCS8PrivateKey(private)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return err
+	}
+	return os.WriteFile(path, slices.Concat(
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), 0o600)
+}
