@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
+	"runtime/pprof"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -29,16 +32,17 @@ var (
 // endpoints, jobs and faults but not the order in which goroutines run, so a failure may need -count to show again.
 func TestSimulation(t *testing.T) {
 	checkGoroutines(t)
+	t.Setenv("GODEBUG", os.Getenv("GODEBUG")+",tracebacklabels=1")
 	seeds := cmp.Or(*simSeeds, 300)
 	if testing.Short() {
 		seeds = cmp.Or(*simSeeds, 50)
 	}
 	var faults, complete, failed atomic.Int64
 	for seed := *simFirst; seed < *simFirst+seeds; seed++ {
-		func() {
-			passed := false
+		// The label puts the seed in the traceback of a panic or a timeout.
+		pprof.Do(t.Context(), pprof.Labels("seed", strconv.Itoa(seed)), func(context.Context) {
 			defer func() {
-				if !passed {
+				if t.Failed() {
 					t.Logf("seed %d failed; repeat it with -run TestSimulation -sim.first %[1]d -sim.seeds 1 -count 100", seed)
 				}
 			}()
@@ -56,28 +60,34 @@ func TestSimulation(t *testing.T) {
 					}
 				}
 			})
-			passed = true
-		}()
+		})
 	}
 	t.Logf("%d seeds: %d jobs complete, %d cut short on purpose, %d network faults", seeds, complete.Load(), failed.Load(), faults.Load())
 }
 
 // dice makes the random choices of one goroutine.
-type dice struct{ *rand.Rand }
+type dice struct {
+	*rand.Rand
+	sleepy bool // pauses last seconds, so that senders go idle and hand their credit back
+}
 
-func (d dice) fork() dice { return dice{rand.New(rand.NewPCG(d.Uint64(), 0))} }
+func newDice(seed uint64) dice { return dice{Rand: rand.New(rand.NewPCG(seed, 0))} }
+
+func (d dice) fork() dice { return dice{newDice(d.Uint64()).Rand, d.sleepy} }
 
 func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 
 // below favours small numbers, so that every order of magnitude is as likely.
 func (d dice) below(bits int) int { return d.IntN(1 << d.IntN(bits+1)) }
 
-// pause is often zero, which makes goroutines race, and now and then long enough for a sender to go idle.
+// moment is often zero, which makes goroutines race.
+func (d dice) moment() time.Duration { return time.Duration(d.below(9)) * time.Millisecond }
+
 func (d dice) pause() time.Duration {
-	if d.oneIn(50) {
-		return time.Duration(d.IntN(3000)) * time.Millisecond
+	if d.sleepy {
+		return time.Duration(d.IntN(4000)) * time.Millisecond
 	}
-	return time.Duration(d.below(9)) * time.Millisecond
+	return d.moment()
 }
 
 func pick[T any](d dice, from ...T) T { return from[d.IntN(len(from))] }
@@ -134,8 +144,13 @@ type simChannel struct {
 const simMaxRecordBits = 14
 
 func newSimulation(r *rig, seed int) *simulation {
-	s := &simulation{rig: r, dice: dice{rand.New(rand.NewPCG(uint64(seed), 0))}}
+	s := &simulation{rig: r, dice: newDice(uint64(seed))}
 	r.network.Delay, r.network.BufferBytes = time.Duration(s.below(5))*time.Millisecond, 512+s.below(16)
+	spareBytes := func() int { return s.below(18) }
+	if s.sleepy = s.oneIn(4); s.sleepy {
+		r.network.Delay, r.network.BufferBytes = 60*time.Millisecond, 0
+		spareBytes = func() int { return 256 << 10 }
+	}
 	for range 2 + s.IntN(2) {
 		s.hosts = append(s.hosts, &simHost{})
 	}
@@ -144,9 +159,9 @@ func newSimulation(r *rig, seed int) *simulation {
 	}
 	key := pick(s.dice, nil, secret)
 	for _, host := range s.hosts {
-		host.memory = max(minMemory, int64(host.channels)*memoryPerChannel) + int64(s.below(18))
+		host.memory = max(minMemory, int64(host.channels)*memoryPerChannel) + int64(spareBytes())
 		cfg := netstack.Config{Memory: host.memory, SegmentSize: 64 << s.IntN(9), Secret: key}
-		if delay := s.pause() / 10; s.oneIn(4) {
+		if delay := s.moment() / 10; s.oneIn(4) {
 			cfg.Authorize = func(netstack.PeerInfo, string) error {
 				select {
 				case <-time.After(delay):
@@ -177,9 +192,11 @@ func (s *simulation) newJob() *simJob {
 			FlushInterval: pick(s.dice, 0, time.Millisecond, netstack.FlushAlways, netstack.FlushNever),
 		}
 		for range s.IntN(24) {
-			w.steps = append(w.steps, step{
-				Channel: s.IntN(w.cfg.Subpartitions+1) - 1, Size: s.below(simMaxRecordBits), Event: s.oneIn(10), Flush: s.oneIn(10),
-			})
+			size := s.below(simMaxRecordBits)
+			if s.sleepy && s.oneIn(2) {
+				size = s.IntN(1 << simMaxRecordBits) // only a window that has grown is handed back
+			}
+			w.steps = append(w.steps, step{Channel: s.IntN(w.cfg.Subpartitions+1) - 1, Size: size, Event: s.oneIn(10), Flush: s.oneIn(10)})
 		}
 		for sub := range w.cfg.Subpartitions {
 			c := &simChannel{writer: w, reader: pick(s.dice, job.readers...), progress: make(chan struct{}, 1)}
@@ -204,9 +221,9 @@ func (s *simulation) run() {
 		}
 	}
 	for range s.IntN(5) {
-		proxy, start := pick(s.dice, s.hosts...).proxy, s.pause()
+		proxy, start := pick(s.dice, s.hosts...).proxy, s.pause()*time.Duration(1+s.IntN(4))
 		if s.oneIn(2) {
-			outage := s.pause()
+			outage := s.moment()
 			s.after(start, func() {
 				proxy.Swallow()
 				time.Sleep(outage)

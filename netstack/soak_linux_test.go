@@ -5,7 +5,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"runtime"
 	"sync/atomic"
@@ -53,13 +52,13 @@ func TestSoak(t *testing.T) {
 	for period := range periods {
 		end := time.Now().Add(*soak / periods)
 		tasks := []func() error{func() error {
-			for d := (dice{rand.New(rand.NewPCG(0, uint64(period)))}); time.Now().Before(end); time.Sleep(200 * time.Millisecond) {
+			for d := newDice(uint64(period)); time.Now().Before(end); time.Sleep(200 * time.Millisecond) {
 				pick(d, proxies...).Inject(pick(d, testnet.ToServer, testnet.ToClient), testnet.Fault{AfterBytes: d.below(20), Flip: pick[byte](d, 0, 4)})
 			}
 			return nil
 		}}
 		for worker := range workers {
-			d := dice{rand.New(rand.NewPCG(uint64(1+worker), uint64(period)))}
+			d := newDice(uint64((1+worker)*periods + period))
 			tasks = append(tasks, func() error {
 				for time.Now().Before(end) {
 					from, id := d.IntN(len(nodes)), fmt.Sprint(opened.Add(1))
