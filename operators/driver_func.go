@@ -34,7 +34,7 @@ func (d *funcChained[I, O]) Setup(task *TaskContext, out Collector[O]) (err erro
 }
 
 func (d *funcChained[I, O]) Collect(v I) error          { return d.collect(v) }
-func (d *funcChained[I, O]) collectFunc() func(I) error { return d.collect }
+func (d *funcChained[I, O]) collectFunc() func(I) error { return d.collect } //nolint:unused // the linter misses that it implements inlined
 func (d *funcChained[I, O]) Cleanup() error             { return nil }
 
 func (d *funcChained[I, O]) Finish() error {

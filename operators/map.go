@@ -34,7 +34,7 @@ func (d *chainedMapDriver[I, O]) Setup(_ *TaskContext, out Collector[O]) error {
 }
 
 func (d *chainedMapDriver[I, O]) Collect(v I) error          { return d.collect(v) }
-func (d *chainedMapDriver[I, O]) collectFunc() func(I) error { return d.collect }
+func (d *chainedMapDriver[I, O]) collectFunc() func(I) error { return d.collect } //nolint:unused // the linter misses that it implements inlined
 func (d *chainedMapDriver[I, O]) Finish() error              { return nil }
 func (d *chainedMapDriver[I, O]) Cleanup() error             { return nil }
 
@@ -81,7 +81,7 @@ func Filter[T any](in Stream[T], keep func(v T) (bool, error)) Stream[T] {
 // MapPartition adds an operator that calls f once for each subtask, even one
 // without records, so that f can share a costly set-up among them. values can
 // be ranged over once. If it ends early because the input failed, the task
-// fails whatever f returns.
+// fails whatever f returns. If f returns early, the rest is read and discarded.
 //
 // The operator pulls its input, so it heads a task and its input needs a codec.
 func MapPartition[I, O any](in Stream[I], f func(task *TaskContext, values iter.Seq[I], out Collector[O]) error) Stream[O] {

@@ -31,7 +31,7 @@ type TaskStats struct {
 	// BytesIn and BytesOut have crossed the task's exchanges.
 	BytesIn  int64 `json:"bytes_in"`
 	BytesOut int64 `json:"bytes_out"`
-	// InputBacklog and OutputBacklog sum the backlog of its channels.
+	// InputBacklog and OutputBacklog are the bytes that wait in its channels.
 	InputBacklog  int64 `json:"input_backlog"`
 	OutputBacklog int64 `json:"output_backlog"`
 	// Backpressure is the time it has spent waiting for its readers.
