@@ -21,9 +21,9 @@ func Command() *cobra.Command {
 		throughputCommand(), latencyCommand(), serveCommand(), jobCommand())
 }
 
-// group returns a command that only holds others.
+// group returns a command that only holds others. It borrows the first one's example.
 func group(use, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Args: noArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+	cmd := &cobra.Command{Use: use, Short: short, Example: commands[0].Example, Args: noArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		return cmd.Help()
 	}}
 	cmd.AddCommand(commands...)
