@@ -44,12 +44,18 @@ func TestConnectKeepsALinkUp(t *testing.T) {
 	})
 }
 
-func TestConnectGivesUpWithItsContext(t *testing.T) {
+func TestConnectGivesUp(t *testing.T) {
 	on(t, []path{simulated}, func(r *rig) {
 		ctx, cancel := context.WithTimeout(r.ctx, time.Second)
 		defer cancel()
 		n := r.dialOnly(netstack.Config{Dial: r.dialAfter(nil, nil)})
-		require.ErrorIs(r, n.Connect(ctx, r.listen(netstack.Config{}).addr), context.DeadlineExceeded)
+		addr := r.listen(netstack.Config{}).addr
+		require.ErrorIs(r, n.Connect(ctx, addr), context.DeadlineExceeded)
+
+		err := n.Connect(r.ctx, addr)
+		require.ErrorContains(r, err, "within 2m0s")
+		require.ErrorIs(r, err, errPlanned)
+		require.ErrorContains(r, n.Connect(r.ctx, "no port"), "host:port")
 	})
 }
 
@@ -69,6 +75,7 @@ func TestHostsOwnListener(t *testing.T) {
 		require.NoError(r, from.Close())
 		_, err := l.Accept()
 		require.ErrorIs(r, err, net.ErrClosed)
+		require.ErrorIs(r, r.dialOnly(netstack.Config{}).Serve(l), net.ErrClosed)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -195,18 +196,18 @@ func TestProducerFailureReachesTheGate(t *testing.T) {
 		require.ErrorIs(r, aborted.part.Wait(), errPlanned)
 		require.ErrorIs(r, aborted.write(1), errPlanned)
 		require.Error(r, aborted.part.Finish())
-		requireAs[*netstack.RemoteError](r, nextError(aborted.gate))
+		require.ErrorAs(r, nextError(aborted.gate), new(*netstack.RemoteError))
 
 		closed := rt.open("closed", 1).attach()
 		require.NoError(r, closed.part.Close())
-		requireAs[*netstack.RemoteError](r, closed.drain())
+		require.ErrorAs(r, closed.drain(), new(*netstack.RemoteError))
 
 		rt.partition("early", 1).Abort(errPlanned)
 		require.ErrorContains(r, nextError(rt.gate("early", 0)), errPlanned.Error())
 
 		causeless := rt.open("causeless", 1)
 		causeless.part.Abort(nil)
-		requireAs[*netstack.RemoteError](r, causeless.drain())
+		require.ErrorAs(r, causeless.drain(), new(*netstack.RemoteError))
 	})
 }
 
@@ -271,8 +272,8 @@ func TestEndpointCloseFailsItsChannelsAndItsPeers(t *testing.T) {
 
 		require.ErrorIs(r, endOut(), netstack.ErrClosed)
 		require.ErrorIs(r, in.drain(), netstack.ErrClosed)
-		requireAs[*netstack.PeerError](r, out.drain())
-		requireAs[*netstack.PeerError](r, endIn())
+		require.ErrorAs(r, out.drain(), new(*netstack.PeerError))
+		require.ErrorAs(r, endIn(), new(*netstack.PeerError))
 
 		_, err := rt.from.NewResultPartition(r.ctx, netstack.PartitionConfig{ID: "late", Subpartitions: 1})
 		require.ErrorIs(r, err, netstack.ErrClosed)
@@ -396,5 +397,54 @@ func TestStatsCountTimeUnderBackpressure(t *testing.T) {
 		require.Equal(r, time.Second, after.Backpressure-before.Backpressure)
 		require.Zero(r, after.Credit)
 		require.NoError(r, x.complete(end))
+	})
+}
+
+func TestEndpointCloseDeliversAFinishedStream(t *testing.T) {
+	on(t, []path{simulated}, func(r *rig) {
+		r.network.Delay = 10 * time.Millisecond
+		rt := r.route(netstack.Config{})
+		x := rt.open("p", 2).attach()
+		require.NoError(r, x.complete(func() error { return cmp.Or(x.write(100), x.part.Finish(), rt.from.Close()) }))
+	})
+}
+
+func TestStopBeforeThePartitionExists(t *testing.T) {
+	on(t, virtual, func(r *rig) {
+		rt := r.route(netstack.Config{})
+		rt.gate("soon", 0).Stop()
+		rt.gate("much later", 0).Stop()
+		time.Sleep(time.Minute)
+		require.NoError(r, rt.partition("soon", 1).Wait())
+		time.Sleep(2 * time.Minute)
+		rt.open("much later", 1).mustTransfer(1)
+	})
+}
+
+func TestReadyLeavesTheLastRecordValid(t *testing.T) {
+	on(t, everyPath, func(r *rig) {
+		x := r.route(netstack.Config{Memory: 32 << 10, SegmentSize: 1 << 10}).open("p", 2)
+		x.recordBytes = 251 // with its header, a little under a quarter of a segment
+		written := r.start(func() error { return cmp.Or(x.write(500), x.finish()) })
+		for range 1000 {
+			rec, err := x.gate.Next()
+			x.gate.Ready()
+			runtime.Gosched()
+			require.NoError(r, x.check(rec, err))
+		}
+		require.NoError(r, x.complete(written))
+	})
+}
+
+func TestCancelWithACauseGivesBoth(t *testing.T) {
+	on(t, virtual, func(r *rig) {
+		rt := r.route(netstack.Config{})
+		ctx, cancel := context.WithCancelCause(r.ctx)
+		part, gate := rt.from.partition(ctx, netstack.PartitionConfig{ID: "p", Subpartitions: 1}), rt.gate("p", 0)
+		cancel(errPlanned)
+		require.ErrorIs(r, part.Flush(), context.Canceled)
+		require.ErrorIs(r, part.Finish(), errPlanned)
+		_, err := gate.NextFrom(0)
+		require.ErrorContains(r, err, errPlanned.Error())
 	})
 }

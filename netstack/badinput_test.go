@@ -69,6 +69,8 @@ func TestBadPartitionOrGateConfig(t *testing.T) {
 			_, err := rt.to.NewInputGate(r.ctx, netstack.GateConfig{Sources: append(rt.sources("p", 0).Sources, c.source)})
 			require.ErrorContains(r, err, c.want)
 		}
+		_, err := rt.to.NewInputGate(r.ctx, netstack.GateConfig{})
+		require.ErrorContains(r, err, "0 sources")
 		rt.open("p", 1).mustTransfer(1)
 	})
 }

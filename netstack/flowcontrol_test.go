@@ -91,7 +91,7 @@ func TestGatesShortOfMemoryWhileAnotherCloses(t *testing.T) {
 		closed := r.start(hog.gate.Close)
 		requireTransfers(rt, 8, 200)
 		require.NoError(r, closed())
-		requireAs[*netstack.RemoteError](r, end())
+		require.ErrorAs(r, end(), new(*netstack.RemoteError))
 	})
 }
 

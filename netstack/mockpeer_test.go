@@ -179,7 +179,7 @@ func TestHugeCreditDoesNotRaiseTheBudget(t *testing.T) {
 		rt.open("bystander", 1).mustTransfer(1000)
 		require.LessOrEqual(r, sum(x.part.Stats()).Bytes, int64(1<<20))
 		mock.send(frame(wire.Header{Type: wire.TypeGoodbye}, nil))
-		requireAs[*netstack.PeerError](r, end())
+		require.ErrorAs(r, end(), new(*netstack.PeerError))
 	})
 }
 

@@ -173,17 +173,14 @@ func TestRestartedPeerFailsOldChannelsOnly(t *testing.T) {
 	on(t, links, func(r *rig) {
 		cfg := netstack.Config{Name: "worker", PeerTimeout: time.Hour}
 		before, after, reader := r.listen(cfg), r.listen(cfg), r.dialOnly(netstack.Config{PeerTimeout: time.Hour})
-		var target atomic.Pointer[node]
-		target.Store(before)
-		proxy := r.proxyTo(func() string { return target.Load().addr })
+		proxy, restart := r.proxyForRestart(before, after)
 		old := between(before, reader).via(proxy.Addr()).open("p", 1).attach()
 
 		// The same ID on the new process must not be taken for the old stream.
 		rt := between(after, reader).via(proxy.Addr())
 		fresh := newExchange(r, "p", 1)
 		fresh.part = rt.partition("p", 1)
-		target.Store(after)
-		proxy.Reset()
+		restart()
 
 		failure := requireAs[*netstack.PeerError](r, old.drain())
 		require.Equal(r, proxy.Addr(), failure.Addr)
@@ -292,7 +289,7 @@ func TestLinkThatReconnectsWithoutProgressDies(t *testing.T) {
 		x := between(from, to).open("p", 1).attach()
 		broken.Store(true)
 		proxy.Reset()
-		requireAs[*netstack.PeerError](r, x.transfer(1))
+		require.ErrorAs(r, x.transfer(1), new(*netstack.PeerError))
 	})
 }
 
@@ -334,4 +331,47 @@ func TestOneConnectionRemains(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestPeerThatGaveUpTellsTheOneThatDidNot(t *testing.T) {
+	on(t, []path{simulated}, func(r *rig) {
+		for i := range 16 { // which side leads the handshake is random
+			timeouts := [2]time.Duration{time.Hour, time.Hour}
+			timeouts[i%2] = time.Second
+			from := r.listen(netstack.Config{PeerTimeout: timeouts[0]})
+			proxy := r.proxy(from.addr)
+			rt := between(from, r.dialOnly(netstack.Config{PeerTimeout: timeouts[1]})).via(proxy.Addr())
+			old := rt.open("old", 1).attach()
+			proxy.Swallow()
+			time.Sleep(2 * time.Second)
+			fresh := rt.open("opened during the outage", 1)
+			proxy.Reset()
+
+			fresh.mustTransfer(10)
+			require.ErrorAs(r, old.drain(), new(*netstack.PeerError))
+			require.ErrorAs(r, old.part.Wait(), new(*netstack.PeerError))
+		}
+	})
+}
+
+func TestPeerRestartedWithAnotherSecretFailsFast(t *testing.T) {
+	on(t, links, func(r *rig) {
+		cfg := netstack.Config{Secret: secret, PeerTimeout: time.Hour}
+		before, after := r.listen(cfg), r.listen(netstack.Config{Secret: []byte("rotated")})
+		proxy, restart := r.proxyForRestart(before, after)
+		x := between(before, r.dialOnly(cfg)).via(proxy.Addr()).open("p", 1).attach()
+		restart()
+		require.ErrorIs(r, x.drain(), netstack.ErrMismatch)
+	})
+}
+
+// proxyForRestart leads to one endpoint and, from restart on, to another.
+func (r *rig) proxyForRestart(before, after *node) (proxy *testnet.Proxy, restart func()) {
+	var target atomic.Pointer[node]
+	target.Store(before)
+	proxy = r.proxyTo(func() string { return target.Load().addr })
+	return proxy, func() {
+		target.Store(after)
+		proxy.Reset()
+	}
 }

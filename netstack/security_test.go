@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -309,5 +310,31 @@ func TestSilentConnectionsKeepNoPeerOut(t *testing.T) {
 			requireHangUp(r, c)
 		}
 		require.Less(r, time.Since(start), time.Minute)
+	})
+}
+
+func TestChannelThatResumesUnderAnotherCertificateIsAuthorizedAgain(t *testing.T) {
+	on(t, links, func(r *rig) {
+		ca := testcert.NewCA(r, "ca")
+		as := func(name string) *tls.Config {
+			return standardTLS(r, ca, ca.Issue(r, name, "127.0.0.1"), tls.RequireAndVerifyClientCert)
+		}
+		from := r.listen(netstack.Config{TLS: as("server"), Authorize: func(peer netstack.PeerInfo, _ string) error {
+			if peer.Certificate.Subject.CommonName != "trusted" {
+				return errPlanned
+			}
+			return nil
+		}})
+		var shown atomic.Pointer[tls.Certificate]
+		client := as("trusted")
+		shown.Store(&client.Certificates[0])
+		client.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return shown.Load(), nil }
+		proxy := r.proxy(from.addr)
+		x := between(from, r.dialOnly(netstack.Config{TLS: client})).via(proxy.Addr()).open("p", 1).attach()
+
+		shown.Store(&as("demoted").Certificates[0])
+		proxy.Reset()
+		require.ErrorIs(r, x.drain(), netstack.ErrDenied)
+		require.ErrorContains(r, x.part.Wait(), "no longer authorized")
 	})
 }

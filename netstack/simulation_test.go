@@ -141,7 +141,10 @@ type simChannel struct {
 	progress                chan struct{}
 }
 
-const simMaxRecordBits = 14
+const (
+	simMaxRecordBits = 14
+	simRedialTime    = 15 * time.Second // longer than a handshake that has stalled
+)
 
 func newSimulation(r *rig, seed int) *simulation {
 	s := &simulation{rig: r, dice: newDice(uint64(seed))}
@@ -160,7 +163,7 @@ func newSimulation(r *rig, seed int) *simulation {
 	key := pick(s.dice, nil, secret)
 	for _, host := range s.hosts {
 		host.memory = max(minMemory, int64(host.channels)*memoryPerChannel) + int64(spareBytes())
-		cfg := netstack.Config{Memory: host.memory, SegmentSize: 64 << s.IntN(9), Secret: key}
+		cfg := netstack.Config{Memory: host.memory, SegmentSize: 64 << s.IntN(9), Secret: key, PeerTimeout: time.Duration(30+s.IntN(15)) * time.Second}
 		if delay := s.moment() / 10; s.oneIn(4) {
 			cfg.Authorize = func(netstack.PeerInfo, string) error {
 				select {
@@ -233,14 +236,35 @@ func (s *simulation) run() {
 			s.after(start, proxy.Reset)
 		}
 	}
-	if s.oneIn(20) {
-		host := pick(s.dice, s.hosts...)
-		s.after(s.pause(), func() { s.shutDown(host) })
+	host, outage := s.hosts[0], time.Duration(20_000+s.IntN(30_000))*time.Millisecond
+	switch s.IntN(20) {
+	case 0:
+		s.after(s.pause(), func() {
+			s.endanger(host)
+			assert.NoError(s, host.Close())
+		})
+	case 1: // about as long as the peer timeouts, so that neither, one or both sides give up
+		s.after(s.pause(), func() {
+			s.endanger(host)
+			host.proxy.Swallow()
+			time.Sleep(outage)
+			host.proxy.Reset()
+		})
+		defer s.checkRecovery(host)
 	}
 	s.actors.Wait()
 }
 
-func (s *simulation) shutDown(host *simHost) {
+func (s *simulation) checkRecovery(host *simHost) {
+	time.Sleep(simRedialTime)
+	for i, other := range s.hosts {
+		s.eventually("the jobs' memory is free", func() bool { return host.idle() && other.idle() })
+		between(host.node, other.node).via(host.proxy.Addr()).open(fmt.Sprint("recovery", i), 1).mustTransfer(2)
+	}
+}
+
+// endanger allows the jobs on a host to lose it.
+func (s *simulation) endanger(host *simHost) {
 	for _, job := range s.jobs {
 		if slices.ContainsFunc(job.writers, func(w *simWriter) bool { return w.host == host }) ||
 			slices.ContainsFunc(job.readers, func(r *simReader) bool { return r.host == host }) {
@@ -248,7 +272,6 @@ func (s *simulation) shutDown(host *simHost) {
 			job.sabotaged.Store(true)
 		}
 	}
-	assert.NoError(s, host.Close())
 }
 
 func (s *simulation) after(d time.Duration, f func()) {

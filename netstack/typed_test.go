@@ -36,7 +36,8 @@ func roundTrip[T any](rt route, id string, codec serializer.Codec[T], selector n
 	var got [3][]T
 	reader, buf := netstack.NewRecordReader(x.gate, codec), make([]T, 100)
 	for {
-		n, err := 1, error(nil)
+		var err error
+		n := 1
 		if batch {
 			n, err = reader.NextBatch(buf)
 		} else {
@@ -209,4 +210,17 @@ func TestNoAllocationPerRecord(t *testing.T) {
 			return err
 		})
 	})
+}
+
+func TestBuiltInSelectorsCanBeComposed(t *testing.T) {
+	picks := func(selector netstack.ChannelSelector[uint64], channels int) (picked []int) {
+		for v := range uint64(5) {
+			picked = append(picked, selector.Select(v, channels))
+		}
+		return picked
+	}
+	require.Equal(t, []int{0, 0, 0, 0, 0}, picks(netstack.Forward[uint64](), 3))
+	require.Equal(t, []int{0, 1, 2, 0, 1}, picks(netstack.RoundRobin[uint64](), 3))
+	// Releases must agree on where a key goes: here, the fractional part of v over the golden ratio.
+	require.Equal(t, []int{0, 618, 236, 854, 472}, picks(netstack.Hash(func(v uint64) uint64 { return v }), 1000))
 }
