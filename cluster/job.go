@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -80,6 +81,10 @@ func (n *Node) blame(err error, cancelled bool) *failure {
 		return f
 	}
 	f := &failure{Text: err.Error(), Cancelled: cancelled, cause: err}
+	// Package os has no name for this error.
+	if strings.HasSuffix(f.Text, "path escapes from parent") {
+		f.Text += "; paths must be relative to the node's --data-dir, and stay inside it"
+	}
 	if len(n.addrs) > 1 {
 		f.Text = n.describe(n.cfg.Rank) + ": " + f.Text
 	}

@@ -92,17 +92,30 @@ func (j *Job) execute(joinTimeout time.Duration) (execution *operators.Execution
 	}
 
 	// Rank 0's instance keeps two runs that share an output folder apart.
-	id := j.id + "-" + members[0].Instance
-	err = out.around(func() error { return execution.Run(j.ctx, id, j.node.mesh.Endpoint(), j.node.addrs) })
-	if err != nil {
-		j.awaitRootCause(err)
-		return execution, err
+	if err := j.runTasks(execution, j.id+"-"+members[0].Instance, out); err != nil {
+		j.failOrAwaitCause(err)
+	}
+	out.close()
+	if j.ctx.Err() != nil {
+		return execution, context.Cause(j.ctx)
 	}
 	j.sample()
 	if err := j.barrier(stepRan); err != nil {
 		return execution, err
 	}
 	return execution, execution.Commit()
+}
+
+func (j *Job) runTasks(execution *operators.Execution, id string, out *output) error {
+	if j.followed {
+		if err := out.open(); err != nil {
+			return err
+		}
+	}
+	if err := execution.Run(j.ctx, id, j.node.mesh.Endpoint(), j.node.addrs); err != nil || !j.followed {
+		return err
+	}
+	return out.finish()
 }
 
 // decide leaves the last word to rank 0, so that no node undoes its files or
@@ -202,9 +215,9 @@ func (j *Job) compareFingerprints() error {
 	return nil
 }
 
-// awaitRootCause gives the job time to fail for the real reason, if err only
-// says that something happened elsewhere.
-func (j *Job) awaitRootCause(err error) {
+// failOrAwaitCause fails the job with err. If err only says that something
+// happened elsewhere, the real reason is first given time to arrive.
+func (j *Job) failOrAwaitCause(err error) {
 	_, aborted := errors.AsType[*netstack.RemoteError](err)
 	_, unreachable := errors.AsType[*netstack.PeerError](err)
 	if aborted || unreachable || errors.Is(err, operators.ErrFollowOn) {
@@ -213,4 +226,5 @@ func (j *Job) awaitRootCause(err error) {
 		case <-time.After(rootCauseTimeout):
 		}
 	}
+	j.fail(j.node.blame(err, false))
 }

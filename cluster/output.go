@@ -15,8 +15,9 @@ import (
 // job. It is an exchange of its own, so a slow client holds back that job and
 // never the control messages.
 type output struct {
-	job       *Job
-	partition *netstack.ResultPartition
+	job        *Job
+	partition  *netstack.ResultPartition
+	collecting sync.WaitGroup
 }
 
 // Write sends lines as one record, so that other nodes' cannot cut into them.
@@ -27,42 +28,35 @@ func (o *output) Write(lines []byte) (int, error) {
 	return len(lines), nil
 }
 
-// around calls run with the output open, and returns once all of it has been delivered.
-func (o *output) around(run func() error) (err error) {
-	j := o.job
-	if !j.followed {
-		return run()
-	}
-	ep, rank := j.node.mesh.Endpoint(), j.node.cfg.Rank
-	ctx, cancel := context.WithCancel(j.ctx)
-	var collecting sync.WaitGroup
-	defer func() {
-		if err != nil {
-			cancel()
-		}
-		collecting.Wait()
-		cancel()
-	}()
-
-	if o.partition, err = ep.NewResultPartition(ctx, netstack.PartitionConfig{ID: o.id(rank), Subpartitions: 1}); err != nil {
-		return err
-	}
-	defer o.partition.Close()
-	if rank == j.origin {
-		collecting.Go(func() {
-			if err := o.collect(ctx); err != nil && ctx.Err() == nil {
-				j.awaitRootCause(err)
-				j.fail(j.node.blame(fmt.Errorf("collecting the job's output: %w", err), false))
+// open makes the partition and, on the origin, starts to collect from every node's.
+func (o *output) open() (err error) {
+	j, rank := o.job, o.job.node.cfg.Rank
+	o.partition, err = j.node.mesh.Endpoint().NewResultPartition(j.ctx, netstack.PartitionConfig{ID: o.id(rank), Subpartitions: 1})
+	if err == nil && rank == j.origin {
+		o.collecting.Go(func() {
+			if err := o.collect(j.ctx); err != nil {
+				j.failOrAwaitCause(fmt.Errorf("collecting the job's output: %w", err))
 			}
 		})
 	}
-	if err := run(); err != nil {
-		return err
-	}
+	return err
+}
+
+// finish returns once the origin has taken all that was written.
+func (o *output) finish() error {
 	if err := o.partition.Finish(); err != nil {
 		return err
 	}
 	return o.partition.Wait()
+}
+
+// close must follow finish or the job's failure. Any sooner, the origin would
+// take the aborted partition for the root cause.
+func (o *output) close() {
+	o.collecting.Wait()
+	if o.partition != nil {
+		o.partition.Close()
+	}
 }
 
 func (o *output) id(rank int) string { return fmt.Sprintf("output/%s/%d", o.job.id, rank) }

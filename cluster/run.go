@@ -11,7 +11,8 @@ import (
 // RunConfig configures one process's share of one job.
 type RunConfig struct {
 	Config
-	// JoinTimeout bounds the wait for the other nodes. The default is two minutes.
+	// JoinTimeout bounds the wait for the other nodes, and before that for this
+	// node's own name to resolve. The default is two minutes.
 	JoinTimeout time.Duration
 	// Started, if set, is given the job before it begins. It must not block.
 	Started func(*Job)
@@ -25,8 +26,7 @@ func Run(ctx context.Context, s Submission, cfg RunConfig) error {
 		return err
 	}
 	timeout := cmp.Or(cfg.JoinTimeout, 2*time.Minute)
-	deadline := time.Now().Add(timeout)
-	starting, cancel := context.WithDeadlineCause(ctx, deadline, fmt.Errorf("gave up after %v", timeout))
+	starting, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("gave up after %v", timeout))
 	defer cancel()
 	n, err := listen(starting, cfg.Config, s.terms())
 	if err != nil {
@@ -41,7 +41,7 @@ func Run(ctx context.Context, s Submission, cfg RunConfig) error {
 		cfg.Started(job)
 	}
 	n.start()
-	go job.run(time.Until(deadline).Round(100 * time.Millisecond))
+	go job.run(timeout)
 
 	select {
 	case <-job.done:

@@ -72,6 +72,14 @@ func TestRanksShareOneJob(t *testing.T) {
 	assert.Equal(t, []string{"a\t3\n", "b\t2\n", "c\t1\n"}, clustertest.Results(t, filepath.Join(dir, "out")))
 }
 
+func TestANodeThatDialsItselfIsNotItsOwnRival(t *testing.T) {
+	t.Parallel()
+	s := cluster.Submission{Job: "iterate", Args: []string{"--output=" + t.TempDir()}}
+	for _, err := range runAll(t.Context(), t, 3, s, func(p *process) { p.Listen = p.Peers[p.Rank] }) {
+		require.NoError(t, err)
+	}
+}
+
 func TestEveryRankReportsTheRootCause(t *testing.T) {
 	t.Parallel()
 	s := cluster.Submission{Job: "fail", Args: []string{"--subtask=2"}, Parallelism: 3}

@@ -164,7 +164,7 @@ func TestJobsStayInTheDataFolder(t *testing.T) {
 
 	for _, way := range []string{outside, relative, "link"} {
 		lines, err = finish(t, submit(t, node, "wordcount", "--input="+way+"/in.txt"))
-		require.Error(t, err, way)
+		require.ErrorContains(t, err, "--data-dir", way)
 		assert.Empty(t, lines)
 		_, err = finish(t, submit(t, node, "iterate", "--output="+way+"/out"))
 		require.Error(t, err, way)

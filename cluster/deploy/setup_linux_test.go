@@ -3,6 +3,7 @@ package deploy_test
 import (
 	"compress/gzip"
 	"crypto/rand"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -94,6 +95,22 @@ func newHost(t *testing.T) host {
 	h := host(name)
 	h.ip(t, "link set lo up")
 	return h
+}
+
+var networkIPs = []string{"10.99.0.1", "10.99.0.2", "10.99.0.3"}
+
+// newNetwork returns a host for each of networkIPs, all on one switch.
+func newNetwork(t *testing.T) (hosts []host) {
+	t.Helper()
+	hub := newHost(t)
+	hub.ip(t, "link add switch type bridge", "link set switch up")
+	for i, ip := range networkIPs {
+		h, port := newHost(t), fmt.Sprint("port", i)
+		hub.ip(t, "link add "+port+" type veth peer name eth0 netns "+string(h), "link set "+port+" master switch up")
+		h.ip(t, "addr add "+ip+"/24 dev eth0", "link set eth0 up")
+		hosts = append(hosts, h)
+	}
+	return hosts
 }
 
 func (h host) ip(t *testing.T, lines ...string) {

@@ -23,7 +23,7 @@ func (m *Mesh[M]) authorize(peer netstack.PeerInfo, partition string) error {
 			return err
 		}
 	}
-	if !strings.HasPrefix(partition, conversationPrefix) || peer.Name == m.name() {
+	if !strings.HasPrefix(partition, conversationPrefix) {
 		return nil
 	}
 	select {
@@ -60,7 +60,7 @@ func (m *Mesh[M]) accept(peer netstack.Source) error {
 	var writer sync.WaitGroup
 	done := make(chan struct{})
 	defer func() {
-		c.abort(errLeft)
+		c.abort(errHungUp)
 		close(done)
 		writer.Wait()
 	}()
@@ -86,7 +86,7 @@ func (m *Mesh[M]) accept(peer netstack.Source) error {
 
 	// The dialler says no more, so this waits for the conversation's end.
 	_, err = receive[hello](c)
-	m.update(err, func() {
+	m.update(reason(err), func() {
 		if m.outboxes[theirs.Instance] == box {
 			delete(m.outboxes, theirs.Instance)
 		}

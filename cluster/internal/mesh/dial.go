@@ -9,18 +9,22 @@ import (
 	"github.com/sluice/sluice/netstack"
 )
 
-var errLeft = errors.New("it has shut down")
+var (
+	errLeft   = errors.New("it has shut down")
+	errHungUp = errors.New("it has ended the control conversation")
+)
 
 func (m *Mesh[M]) dialLoop(rank int, addr string) {
 	for {
-		err := m.dial(rank, addr)
-		if errors.Is(err, netstack.ErrMismatch) {
-			m.refuse(rank, refusef("%v", err))
-		}
+		err := reason(m.dial(rank, addr))
 		m.update(err, func() {
+			// The peer does not count as met: it learns of this only by dialling too.
+			if errors.Is(err, netstack.ErrMismatch) {
+				m.refusal = refusef("cannot join rank %d (%s): %v", rank, addr, err)
+			}
 			member := &m.members[rank]
 			member.Instance = ""
-			if member.Err == nil {
+			if member.Err == nil || errors.Is(err, netstack.ErrMismatch) {
 				member.Err = err
 			}
 		})
@@ -32,13 +36,25 @@ func (m *Mesh[M]) dialLoop(rank int, addr string) {
 	}
 }
 
+// reason strips the names of control partitions and links from err. They mean
+// nothing to a user, who is told the rank and address instead.
+func reason(err error) error {
+	if peer, ok := errors.AsType[*netstack.PeerError](err); ok {
+		return peer.Err
+	}
+	if remote, ok := errors.AsType[*netstack.RemoteError](err); ok {
+		return errors.New(remote.Message)
+	}
+	return err
+}
+
 // dial listens to the node at addr until the conversation ends, and returns why it did.
-func (m *Mesh[M]) dial(rank int, addr string) (err error) {
+func (m *Mesh[M]) dial(rank int, addr string) error {
 	c, err := openConversation(m.ctx, m.ep, netstack.Source{Addr: addr, Partition: conversationPrefix + rand.Text()})
 	if err != nil {
 		return err
 	}
-	defer func() { c.abort(errLeft) }()
+	defer c.abort(errHungUp)
 
 	ours := m.self
 	ours.Dialled = rank
@@ -46,7 +62,8 @@ func (m *Mesh[M]) dial(rank int, addr string) (err error) {
 		return err
 	}
 	theirs, err := receive[hello](c)
-	if err != nil {
+	// A node that dials its own address reads its own hello, over a local channel.
+	if err != nil || theirs.Instance == ours.Instance {
 		return err
 	}
 	if refusal := judge(ours, theirs); refusal != nil {

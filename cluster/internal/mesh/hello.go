@@ -12,7 +12,8 @@ type Term struct{ Name, Value string }
 type hello struct {
 	Instance string // random, so a restart is a stranger
 	Rank     int
-	Addr     string
+	Addr     string // the rank's, in the list of peers
+	Process  string // tells apart two that claim one rank
 	Cores    int
 	Terms    []Term
 	Dialled  int // the rank that the dialling side expects to reach
@@ -28,7 +29,7 @@ func refusef(format string, args ...any) *Refusal {
 }
 
 // judge returns nil if two nodes belong together. Both sides reach the same
-// verdict in the same words, so either one's log explains it.
+// verdict, so either one's log explains it.
 func judge(dialler, acceptor hello) *Refusal {
 	a, b := dialler, acceptor
 	if a.Rank > b.Rank {
@@ -42,7 +43,7 @@ func judge(dialler, acceptor hello) *Refusal {
 	}
 	switch {
 	case a.Rank == b.Rank:
-		return refusef("rank %d is used twice: by the nodes that listen on %s and %s", a.Rank, a.Addr, b.Addr)
+		return refusef("rank %d is used twice: by %s and by %s", a.Rank, a.Process, b.Process)
 	case dialler.Dialled != acceptor.Rank:
 		return refusef("the node at rank %d's address has rank %d: is a rank used twice?", dialler.Dialled, acceptor.Rank)
 	}

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -88,13 +90,16 @@ func Listen[M any](ctx context.Context, cfg Config[M]) (*Mesh[M], error) {
 	if len(peers) == 0 {
 		peers = []string{cmp.Or(cfg.Listen, "127.0.0.1:0")}
 	}
-	m.self.Addr = cmp.Or(cfg.Listen, peers[cfg.Rank])
-	if err := m.listen(ctx); err != nil {
+	if err := m.listen(ctx, cmp.Or(cfg.Listen, peers[cfg.Rank])); errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("rank %d: %w; is the rank used twice?", cfg.Rank, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("rank %d: %w", cfg.Rank, err)
 	}
 	if len(cfg.Peers) == 0 {
 		peers[0] = m.ep.Addr().String()
 	}
+	hostname, _ := os.Hostname() // only for messages
+	m.self.Addr, m.self.Process = peers[cfg.Rank], fmt.Sprintf("process %d on %s", os.Getpid(), hostname)
 	m.self.Terms = append(slices.Clone(cfg.Terms), Term{"list of peers", strings.Join(peers, ",")})
 	for _, addr := range peers {
 		m.members = append(m.members, Member{Addr: addr})
@@ -104,18 +109,19 @@ func Listen[M any](ctx context.Context, cfg Config[M]) (*Mesh[M], error) {
 	return m, nil
 }
 
-func (m *Mesh[M]) listen(ctx context.Context) error {
+func (m *Mesh[M]) listen(ctx context.Context, addr string) error {
 	cfg := m.cfg.Endpoint
-	cfg.Name, cfg.Authorize = m.name(), m.authorize
+	// The name is unique to this process, because peers answer a knock by name.
+	cfg.Name, cfg.Authorize = fmt.Sprintf("rank-%d-%s", m.self.Rank, m.self.Instance), m.authorize
 	var unresolved *net.DNSError
 	_, err := backoff.Retry(ctx, func() (_ struct{}, err error) {
 		first := unresolved == nil
-		if m.ep, err = netstack.Listen(m.self.Addr, cfg); !errors.As(err, &unresolved) {
+		if m.ep, err = netstack.Listen(addr, cfg); !errors.As(err, &unresolved) {
 			unresolved = nil
 			return struct{}{}, backoff.Permanent(err)
 		}
 		if first {
-			m.log.Info("waiting for this node's own name to resolve", "addr", m.self.Addr)
+			m.log.Info("waiting for this node's own name to resolve", "addr", addr)
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryInterval)), backoff.WithMaxElapsedTime(0))
@@ -124,9 +130,6 @@ func (m *Mesh[M]) listen(ctx context.Context) error {
 	}
 	return err
 }
-
-// name is unique to this process, because peers answer a knock by name.
-func (m *Mesh[M]) name() string { return fmt.Sprintf("rank-%d-%s", m.self.Rank, m.self.Instance) }
 
 // Start begins to dial and to accept, and keeps doing so until Close.
 func (m *Mesh[M]) Start() {
