@@ -2,6 +2,7 @@ package peer
 
 import (
 	"errors"
+	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -134,7 +135,11 @@ func (p *Peer) die(cause error) {
 		s.stop(cause)
 	}
 	if len(ins)+len(outs) > 0 && !closing {
-		m.Logger.Warn("lost a peer", "peer", why.Addr, "name", why.Name, "error", cause)
+		level := slog.LevelWarn
+		if errors.Is(cause, errGoodbye) {
+			level = slog.LevelInfo
+		}
+		m.Logger.Log(m.ctx, level, "lost a peer", "peer", why.Addr, "name", why.Name, "error", cause)
 	}
 	m.redial(p, true)
 	// A channel that this run of the peer never saw belongs to the next one.

@@ -106,12 +106,12 @@ func (m *Mesh) Connect(ctx context.Context, addr string) (err error) {
 	r.hurry.Raise()
 	for err == nil && !r.self && (r.peer == nil || !r.peer.status().Connected) {
 		m.start(r)
-		attempted, expired := r.attempted, false
+		attempted := r.attempted
 		m.mu.Unlock()
 		select {
 		case <-attempted:
 		case <-timeout.C:
-			expired = true
+			err = fmt.Errorf("no connection within %v", m.AttachTimeout)
 		case <-ctx.Done():
 			err = ctx.Err()
 		case <-m.ctx.Done():
@@ -119,11 +119,10 @@ func (m *Mesh) Connect(ctx context.Context, addr string) (err error) {
 		}
 		m.mu.Lock()
 		switch {
-		case err != nil:
-		case r.mismatches >= mismatchAttempts:
+		case err == nil && r.mismatches >= mismatchAttempts:
 			err = r.err
-		case expired:
-			err = errors.Join(fmt.Errorf("no connection within %v", m.AttachTimeout), r.err)
+		case err != nil && r.err != nil:
+			err = fmt.Errorf("%w; the last attempt ended with: %s", err, r.err.Error())
 		}
 	}
 	if err != nil {
