@@ -300,17 +300,17 @@ func TestClosingRightAfterTheEndIsClean(t *testing.T) {
 func TestRecordStaysValidWhenAnotherGoroutineClosesTheGate(t *testing.T) {
 	on(t, everyPath, func(r *rig) {
 		rt := r.route(netstack.Config{Memory: 256 << 10})
-		for id, size := range map[string]int{"in place": 100, "spanning": 100 << 10} {
+		for id, size := range map[string]int{"in place": 500, "spanning": 70 << 10} {
 			x := rt.open(id, 1)
 			x.recordBytes = size
 			end := x.flood()
-			require.NoError(r, x.read(50))
+			require.NoError(r, x.read(5))
 			rec, err := x.gate.Next()
 			r.all(x.gate.Close)
 			require.Error(r, end())
 			reuser := rt.open("after "+id, 1)
 			reuser.recordBytes = size
-			reuser.mustTransfer(1 << 20 / size)
+			reuser.mustTransfer(256 << 10 / size)
 			require.NoError(r, x.check(rec, err))
 		}
 	})

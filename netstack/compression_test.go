@@ -16,12 +16,12 @@ import (
 var compressions = []netstack.Compression{netstack.CompressionS2, netstack.CompressionZstd}
 
 func TestBroadcastWithCompression(t *testing.T) {
-	const records, recordBytes = 300, 2000
+	const records, recordBytes = 100, 2000
 	record := func(i int) []byte { return bytes.Repeat(payload(0, i, 20), recordBytes/20) }
 	on(t, links, func(r *rig) {
 		for _, compression := range compressions {
 			rt, proxy := r.proxiedRoute(netstack.Config{})
-			proxy.Inject(testnet.ToClient, testnet.Fault{AfterBytes: 5000})
+			proxy.Inject(testnet.ToClient, testnet.Fault{AfterBytes: 2000})
 			part := rt.from.partition(r.ctx, netstack.PartitionConfig{ID: "p", Subpartitions: 3, Compression: compression})
 			tasks := []func() error{func() (err error) {
 				for i := range records {

@@ -18,17 +18,13 @@ import (
 func TestLoneRecordIsFlushed(t *testing.T) {
 	const interval = 100 * time.Microsecond
 	on(t, everyPath, func(r *rig) {
-		rounds := 2000
-		if testing.Short() {
-			rounds = 100
-		}
 		rt := r.route(netstack.Config{})
 		var writers []func() error
 		for i, flush := range []time.Duration{interval, interval, interval, netstack.FlushAlways} {
 			x := rt.openWith(netstack.PartitionConfig{ID: strconv.Itoa(i), FlushInterval: flush}).attach()
 			random := rand.New(rand.NewPCG(1, uint64(i)))
 			writers = append(writers, func() error {
-				for range rounds / 4 {
+				for range scaled(500) {
 					time.Sleep(time.Duration(random.IntN(4)) * interval / 2)
 					start := time.Now()
 					if err := cmp.Or(x.write(1), x.read(1)); err != nil {
@@ -89,7 +85,7 @@ func TestGatesShortOfMemoryWhileAnotherCloses(t *testing.T) {
 		hog := rt.open("hog", 4)
 		end := hog.stall()
 		closed := r.start(hog.gate.Close)
-		requireTransfers(rt, 8, 200)
+		requireTransfers(rt, 8, scaled(300))
 		require.NoError(r, closed())
 		require.ErrorAs(r, end(), new(*netstack.RemoteError))
 	})
@@ -100,8 +96,8 @@ func TestBusyExchangeDoesNotStarveLaterOnes(t *testing.T) {
 		rt := r.route(netstack.Config{Memory: 1 << 20})
 		busy := rt.open("busy", 8)
 		end := busy.stall()
-		require.NoError(r, busy.read(4000))
-		requireTransfers(rt, 100, 10)
+		require.NoError(r, busy.read(scaled(4000)))
+		requireTransfers(rt, 100, scaled(30))
 		require.NoError(r, busy.complete(end))
 	})
 }
@@ -150,6 +146,9 @@ func TestTrickleIsReadBesideFlood(t *testing.T) {
 func TestRecordsAroundSegmentBoundaries(t *testing.T) {
 	on(t, everyPath, func(r *rig) {
 		for _, segment := range []int{64, 2 << 10, 32 << 10} {
+			if testing.Short() && segment > 64 {
+				break
+			}
 			rt := r.route(netstack.Config{SegmentSize: segment})
 			sizes := []int{0}
 			for d := -16; d <= 16; d++ {
@@ -184,7 +183,7 @@ func TestStalledReaderStopsOnlyItsOwnWriter(t *testing.T) {
 		rt := r.route(netstack.Config{Memory: memory})
 		stalled := rt.open("stalled", 2)
 		end := stalled.stall()
-		rt.open("other", 2).mustTransfer(2000)
+		rt.open("other", 2).mustTransfer(scaled(2000))
 
 		require.LessOrEqual(r, sum(stalled.part.Stats()).Bytes, int64(2*memory))
 		require.LessOrEqual(r, rt.from.Stats().MemoryUsed, int64(memory))
@@ -197,7 +196,7 @@ func TestEitherSideEndsAtARandomMoment(t *testing.T) {
 	on(t, everyPath, func(r *rig) {
 		rt := r.route(netstack.Config{Memory: 256 << 10, SegmentSize: 1 << 10})
 		random := rand.New(rand.NewPCG(2, 0))
-		for i := range 70 {
+		for i := range scaled(70) {
 			id := strconv.Itoa(i)
 			partCtx, cancelPart := context.WithCancel(r.ctx)
 			gateCtx, cancelGate := context.WithCancel(r.ctx)
@@ -242,7 +241,7 @@ func TestTooManyChannelsNameTheBudgetNeeded(t *testing.T) {
 		}
 		rt.open("p", 2).mustTransfer(10)
 
-		r.route(netstack.Config{Memory: refusal.Need}).open("p", channels).mustTransfer(10)
+		r.route(netstack.Config{Memory: refusal.Need}).open("p", channels).mustTransfer(scaled(10))
 	})
 }
 

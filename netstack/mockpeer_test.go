@@ -184,6 +184,7 @@ func TestHugeCreditDoesNotRaiseTheBudget(t *testing.T) {
 }
 
 func TestChannelsPerPeerAreLimited(t *testing.T) {
+	heavy(t)
 	on(t, []path{simulated}, func(r *rig) {
 		rt := r.route(netstack.Config{})
 		part, mock := rt.partition("0", 1), rt.from.connectMock(greeting("mock", 1, 1))

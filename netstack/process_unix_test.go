@@ -25,8 +25,8 @@ func cpuTime(r *rig) time.Duration {
 }
 
 func TestIdleChannelsCostAlmostNoCPU(t *testing.T) {
+	heavy(t)
 	alone(t, everyPath, func(r *rig) {
-		r.slow()
 		x := r.route(netstack.Config{}).openWith(netstack.PartitionConfig{ID: "p", Subpartitions: 10_000, FlushInterval: time.Millisecond})
 		x.recordBytes = 8
 		x.attach()

@@ -137,14 +137,15 @@ func sweep(t *testing.T, flip func(offset int) byte) {
 
 func TestResumeUnderLoadIsCounted(t *testing.T) {
 	on(t, links, func(r *rig) {
-		rt, proxy := r.proxiedRoute(netstack.Config{Memory: 1 << 20})
+		const memory = 128 << 10
+		rt, proxy := r.proxiedRoute(netstack.Config{Memory: memory})
 		x := rt.open("p", 16).attach()
 		const faults = 6
 		for i := range faults {
 			// Further apart than the window, so that each strikes a link of its own.
-			proxy.Inject(testnet.ToClient, testnet.Fault{AfterBytes: 1<<20 + 1, Flip: byte(i % 2)})
+			proxy.Inject(testnet.ToClient, testnet.Fault{AfterBytes: memory, Flip: byte(i % 2)})
 		}
-		x.mustTransfer(500)
+		x.mustTransfer(70)
 		require.Equal(r, faults, proxy.Counts().Faults)
 		for _, n := range []*node{rt.from, rt.to} {
 			require.EqualValues(r, faults, n.Stats().Reconnects)

@@ -113,6 +113,21 @@ func (r *rig) slow() {
 	}
 }
 
+// heavy skips a test under -short.
+func heavy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("takes seconds under the race detector")
+	}
+}
+
+// scaled is n, or a tenth of it under -short.
+func scaled(n int) int {
+	if testing.Short() {
+		return n / 10
+	}
+	return n
+}
+
 // unavailable skips a test for want of something outside it, except in CI.
 func unavailable(t *testing.T, why ...any) {
 	t.Helper()

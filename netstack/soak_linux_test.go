@@ -86,7 +86,7 @@ func TestSoak(t *testing.T) {
 			continue
 		}
 		require.Positive(t, reconnects)
-		require.Less(t, now.heapBytes, settled.heapBytes+2*memory)
+		require.Less(t, now.heapBytes, settled.heapBytes*3/2) // a link has zstd coders only once it has used them
 		require.Less(t, now.goroutines, settled.goroutines+20)
 		require.Less(t, now.descriptors, settled.descriptors+20)
 	}

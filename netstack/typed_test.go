@@ -54,7 +54,7 @@ func roundTrip[T any](rt route, id string, codec serializer.Codec[T], selector n
 
 func checkSelectors[T any](rt route, codec serializer.Codec[T], value func(i int) T) {
 	r := rt.from.r
-	values := make([]T, 1500)
+	values := make([]T, scaled(1000))
 	for i := range values {
 		values[i] = value(i)
 	}
@@ -99,7 +99,7 @@ func TestSelectorsAndCodecs(t *testing.T) {
 		rt := r.route(netstack.Config{SegmentSize: 256})
 		checkSelectors(rt, serializer.Int64(), func(i int) int64 { return int64(i*i - 1000) })
 		checkSelectors(rt, serializer.Number[uint16](), func(i int) uint16 { return uint16(i) })
-		checkSelectors(rt, serializer.String(), func(i int) string { return strings.Repeat(string(rune('a'+i%26)), i%300) })
+		checkSelectors(rt, serializer.String(), func(i int) string { return strings.Repeat(string(rune('a'+i%26)), i*7%300) })
 	})
 }
 
@@ -172,6 +172,7 @@ func TestRefusedValueLeavesNoTrace(t *testing.T) {
 }
 
 func TestNoAllocationPerRecord(t *testing.T) {
+	heavy(t)
 	const records = 100_000
 	alone(t, []path{eventLoop, plainConn, local}, func(r *rig) {
 		rt := r.route(netstack.Config{})

@@ -11,6 +11,7 @@ import (
 
 // Time is virtual here and the network has no rate limit, so bytes per round trip measure the window and nothing else.
 func TestWindowFollowsTheReader(t *testing.T) {
+	heavy(t)
 	const roundTrip, recordBytes = 20 * time.Millisecond, 16 << 10
 	on(t, []path{simulated}, func(r *rig) {
 		r.network.Delay, r.network.BufferBytes = roundTrip/2, 64<<20
