@@ -16,8 +16,8 @@ const maxLocalNodes = 1024
 
 // RunConfig says how to run a job in this process. The zero value works.
 type RunConfig struct {
-	// Parallelism is that of operators that set none. The default is the number
-	// of cores, and at least LocalNodes.
+	// Parallelism is that of operators that set none. The default is
+	// [Job.DefaultParallelism] for this process's cores, or for LocalNodes if that is more.
 	Parallelism int
 	// LocalNodes is the number of endpoints, joined by TCP on loopback, among
 	// which the tasks are placed. The default is 1, which opens no socket.
@@ -83,8 +83,11 @@ func prepareLocal(ctx context.Context, job *Job, cfg RunConfig) (localNodes, err
 		return nil, fmt.Errorf("the number of local nodes is %d, but must be from 1 to %d", count, maxLocalNodes)
 	}
 	node := NodeConfig{
-		Nodes: count, Parallelism: cmp.Or(cfg.Parallelism, max(runtime.GOMAXPROCS(0), count)),
+		Nodes: count, Parallelism: cfg.Parallelism,
 		Environment: cfg.Environment.withDefaults(), // so that the nodes share one lock on Stdout
+	}
+	if node.Parallelism == 0 {
+		node.Parallelism = job.DefaultParallelism(max(runtime.GOMAXPROCS(0), count), count, cfg.Transport)
 	}
 	nodes := make(localNodes, count)
 	for node.Rank = range nodes {
@@ -95,6 +98,9 @@ func prepareLocal(ctx context.Context, job *Job, cfg RunConfig) (localNodes, err
 		if nodes[node.Rank] = e; e.fingerprint != nodes[0].fingerprint {
 			return nil, errors.New("the input changed while the job was starting")
 		}
+	}
+	if err := checkBudget(nodes[0].plan.Execution, cfg.Transport); err != nil {
+		return nil, fmt.Errorf("job %s at parallelism %d: %w", job.name, node.Parallelism, err)
 	}
 	return nodes, nil
 }
