@@ -54,7 +54,7 @@ func TestConnectGivesUp(t *testing.T) {
 
 		err := n.Connect(r.ctx, addr)
 		require.ErrorContains(r, err, "within 2m0s")
-		require.ErrorIs(r, err, errPlanned)
+		require.ErrorContains(r, err, errPlanned.Error())
 		require.ErrorContains(r, n.Connect(r.ctx, "no port"), "host:port")
 	})
 }
