@@ -11,8 +11,9 @@ import (
 )
 
 // fanIn is how many runs are merged at once: as many as get a buffer that
-// makes a read worth its system call.
-func fanIn(memoryBytes int) int { return max(memoryBytes/(32<<10), 4) }
+// makes a read worth its system call, and that holds the largest record. A
+// record that its buffer cannot hold is on the heap, outside the limit.
+func (s *Sorter) fanIn() int { return max(len(s.arena)/max(32<<10, s.runs.largestBytes), 4) }
 
 // merger is a heap of runs, ordered by their current records.
 type merger struct {

@@ -12,10 +12,11 @@ const writeBufferBytes = 64 << 10
 
 // runFile holds sorted runs end to end, so a Sorter needs one descriptor.
 type runFile struct {
-	file       *folder.Scratch
-	w          *bufio.Writer // keeps the first error for endRun
-	start, end int64         // of the run being written
-	runs       []*io.SectionReader
+	file         *folder.Scratch
+	w            *bufio.Writer // keeps the first error for endRun
+	start, end   int64         // of the run being written
+	runs         []*io.SectionReader
+	largestBytes int // of a record
 }
 
 func newRunFile(scratch func() (*folder.Scratch, error)) (*runFile, error) {
@@ -30,7 +31,9 @@ func (f *runFile) write(key, value []byte) {
 	_, _ = f.w.Write(appendHeader(f.w.AvailableBuffer(), key, value))
 	_, _ = f.w.Write(key)
 	_, _ = f.w.Write(value)
-	f.end += int64(headerBytes + len(key) + len(value))
+	size := headerBytes + len(key) + len(value)
+	f.end += int64(size)
+	f.largestBytes = max(f.largestBytes, size)
 }
 
 func (f *runFile) endRun() error {

@@ -148,7 +148,7 @@ func (s *Sorter) Sort() error {
 			return err
 		}
 	}
-	for fanIn := fanIn(len(s.arena)); len(s.runs.runs) > fanIn; {
+	for fanIn := s.fanIn(); len(s.runs.runs) > fanIn; {
 		if err := s.mergePass(fanIn); err != nil {
 			return err
 		}

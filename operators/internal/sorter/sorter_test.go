@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -81,4 +82,27 @@ func TestAMergeFailsWhenCancelledOrCutShort(t *testing.T) {
 	fill()
 	cancel()
 	require.ErrorIs(t, s.Sort(), context.Canceled)
+}
+
+func TestMergingLargeRecordsHoldsOnlyAFew(t *testing.T) {
+	const memoryBytes, records = 1 << 20, 32
+	dir := t.TempDir()
+	s, err := sorter.New(t.Context(), memoryBytes, func() (*folder.Scratch, error) { return folder.NewScratch(folder.Under(nil), dir) })
+	require.NoError(t, err)
+	defer s.Close()
+	value := make([]byte, memoryBytes)
+	for i := range records {
+		require.NoError(t, s.Add([]byte{byte(records - 1 - i)}, value))
+	}
+	require.NoError(t, s.Sort())
+	runtime.GC()
+	var heap runtime.MemStats
+	runtime.ReadMemStats(&heap)
+	require.Less(t, heap.HeapAlloc, uint64(records/2*memoryBytes))
+	for i := range records {
+		require.True(t, s.Next())
+		require.Equal(t, []byte{byte(i)}, s.Key())
+		require.Len(t, s.Value(), memoryBytes)
+	}
+	require.False(t, s.Next())
 }
