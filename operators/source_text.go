@@ -128,10 +128,13 @@ func streamLines(task *TaskContext, name string, open func() (io.ReadCloser, err
 	context.AfterFunc(ctx, func() { feed.CloseWithError(context.Cause(ctx)) })
 	go func() {
 		stream, err := open()
-		if err == nil {
-			context.AfterFunc(ctx, func() { _ = stream.Close() })
-			_, err = io.Copy(feed, stream)
+		if err != nil {
+			// Wrapped, since a bare io.EOF would pass for an empty input.
+			feed.CloseWithError(fmt.Errorf("%w", err))
+			return
 		}
+		context.AfterFunc(ctx, func() { _ = stream.Close() })
+		_, err = io.Copy(feed, stream)
 		feed.CloseWithError(err)
 	}()
 	text, err := textio.Decode(publishingReader{pipe, task.task})

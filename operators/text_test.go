@@ -11,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"testing/iotest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -178,4 +180,33 @@ func TestPrintFormatsValues(t *testing.T) {
 	require.NoError(t, closed.Close())
 	_, err = operators.Run(t.Context(), job, operators.RunConfig{Environment: operators.Environment{Stdout: broken}})
 	require.ErrorIs(t, err, io.ErrClosedPipe)
+}
+
+// A handshake that the other side cuts off ends with io.EOF.
+func TestADialThatFailsWithEOFIsNotAnEmptyInput(t *testing.T) {
+	for _, cause := range []error{io.EOF, fmt.Errorf("handshake: %w", io.EOF)} {
+		env := operators.Environment{Dial: func(context.Context, string, string) (net.Conn, error) { return nil, cause }}
+		_, err := collect(t, operators.RunConfig{Environment: env}, func(job *operators.Job) lines {
+			return operators.SocketLines(job, "127.0.0.1:1")
+		})
+		assert.ErrorContains(t, err, "socket 127.0.0.1:1")
+	}
+}
+
+func TestAReadErrorThatWrapsEOFIsNotTheEnd(t *testing.T) {
+	for _, before := range []string{"", "a\nhalf a li"} {
+		lost := fmt.Errorf("connection lost: %w", io.EOF)
+		env := operators.Environment{Stdin: io.MultiReader(strings.NewReader(before), iotest.ErrReader(lost))}
+		_, err := collect(t, operators.RunConfig{Environment: env}, operators.StdinLines)
+		assert.ErrorIs(t, err, lost)
+	}
+}
+
+func TestAFileCutWhileItIsReadFailsTheJob(t *testing.T) {
+	path := writeFile(t, filepath.Join(t.TempDir(), "rotated.log"), strings.Repeat("line\n", 100_000))
+	cut := sync.OnceValue(func() error { return os.Truncate(path, 0) })
+	_, err := collect(t, parallel(1), func(job *operators.Job) lines {
+		return operators.Map(operators.TextLines(job, path), func(line string) (string, error) { return line, cut() })
+	})
+	require.ErrorContains(t, err, "rotated.log: the file has become shorter")
 }

@@ -3,7 +3,6 @@ package textio
 import (
 	"bufio"
 	"compress/gzip"
-	"errors"
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
@@ -17,7 +16,7 @@ const gzipMagic, utf16LittleEndian, utf16BigEndian = "\x1f\x8b", "\xff\xfe", "\x
 func Decode(r io.Reader) (io.Reader, error) {
 	in := bufio.NewReader(r)
 	first, err := in.Peek(1)
-	if errors.Is(err, io.EOF) {
+	if atEnd(err) {
 		return io.MultiReader(), nil
 	} else if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ package textio
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -43,7 +42,7 @@ func ReadLines(r io.Reader, name string, maxLineBytes int, emit func(string) err
 		}
 		switch {
 		case readErr == nil:
-		case !errors.Is(readErr, io.EOF):
+		case !atEnd(readErr):
 			return fmt.Errorf("%s: %w", name, readErr)
 		case len(buf) == 0:
 			return nil
@@ -89,3 +88,6 @@ func lastLineEnd(data []byte) int {
 	}
 	return i
 }
+
+// atEnd compares by identity: an error that wraps io.EOF is a failure to read.
+func atEnd(err error) bool { return err == io.EOF } //nolint:errorlint // see above

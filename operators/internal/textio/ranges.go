@@ -6,6 +6,8 @@ import (
 	"io"
 )
 
+var errShortened = errors.New("the file has become shorter since the job started")
+
 // Splittable reports whether a file of two bytes or more can be read in ranges.
 func Splittable(file io.ReaderAt) (bool, error) {
 	var head [2]byte
@@ -26,11 +28,22 @@ func Range(file io.ReaderAt, start, end int64, maxLineBytes int) (io.Reader, err
 	if err != nil {
 		return nil, err
 	}
-	section := io.NewSectionReader(file, first, stop-first)
+	section := io.NewSectionReader(measuredFile{file}, first, stop-first)
 	if start == 0 {
 		return Decode(section)
 	}
 	return section, nil
+}
+
+// measuredFile is read only where it is known to have had bytes.
+type measuredFile struct{ file io.ReaderAt }
+
+func (f measuredFile) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.file.ReadAt(p, offset)
+	if n < len(p) && atEnd(err) {
+		err = errShortened
+	}
+	return n, err
 }
 
 // nextLineStart returns the first offset from from on at which a line begins
@@ -44,9 +57,9 @@ func nextLineStart(file io.ReaderAt, from, limit int64) (int64, error) {
 	for offset := from - 1; ; offset++ {
 		b, err := in.ReadByte()
 		switch {
-		case errors.Is(err, io.EOF) && offset < from:
-			return 0, errors.New("the file has become shorter since the job started")
-		case errors.Is(err, io.EOF):
+		case atEnd(err) && offset < from:
+			return 0, errShortened
+		case atEnd(err):
 			return offset, nil
 		case err != nil:
 			return 0, err
