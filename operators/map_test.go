@@ -84,3 +84,14 @@ func TestRecordsCostNoAllocations(t *testing.T) {
 		require.NoError(t, err)
 	}), float64(records/50))
 }
+
+func TestRebalanceSpreadsOneRecordOfEachSubtask(t *testing.T) {
+	for _, readers := range []int{3, 6} {
+		got := mustCollect(t, operators.RunConfig{Parallelism: 6, LocalNodes: 2}, func(job *operators.Job) operators.Stream[int] {
+			return operators.MapPartition(operators.Sequence(job, 0, 6).Rebalance(), func(_ task, values iter.Seq[int64], out operators.Collector[int]) error {
+				return out.Collect(len(slices.Collect(values)))
+			}).Parallelism(readers)
+		})
+		assert.Equal(t, slices.Repeat([]int{6 / readers}, readers), got)
+	}
+}

@@ -120,7 +120,7 @@ func (t *task) sources(d deployment) (sources []netstack.Source) {
 	for _, in := range t.plan.Inputs {
 		producers := t.execution.plan.Execution.Vertices[in.Producer].Tasks
 		for _, producer := range producers[in.FirstSubtask:][:in.Subtasks] {
-			source := netstack.Source{Partition: d.partitionID(in.DataSet, producer.Subtask), Subpartition: in.Subpartition}
+			source := netstack.Source{Partition: d.partitionID(in.DataSet, producer.Subtask), Subpartition: in.SubpartitionOf(producer.Subtask)}
 			if producer.Node != t.plan.Node {
 				source.Addr = d.addrs[producer.Node]
 			}

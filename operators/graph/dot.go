@@ -46,7 +46,7 @@ func (g *ExecutionGraph) writeDOT(d *dot) {
 			d.node(id, vertex.Name, fmt.Sprintf("subtask %d, node %d", task.Subtask, task.Node))
 			for _, in := range task.Inputs {
 				for i := range in.Subtasks {
-					d.edge(taskID(in.Producer, in.FirstSubtask+i), id, fmt.Sprintf("subpartition %d", in.Subpartition))
+					d.edge(taskID(in.Producer, in.FirstSubtask+i), id, fmt.Sprintf("subpartition %d", in.SubpartitionOf(in.FirstSubtask+i)))
 				}
 			}
 		}

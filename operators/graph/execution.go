@@ -52,6 +52,18 @@ type ExecutionEdge struct {
 	FirstSubtask int `json:"first_subtask"`
 	Subtasks     int `json:"subtasks"`
 	Subpartition int `json:"subpartition"`
+	// Rotation, if not 0, says that the subpartition is one lower in each next
+	// producer, modulo Rotation. Every writer of a rebalance begins with its
+	// subpartition 0, so a few records from each would otherwise meet in one task.
+	Rotation int `json:"rotation,omitempty"`
+}
+
+// SubpartitionOf returns the subpartition that is read from a subtask of Producer.
+func (e ExecutionEdge) SubpartitionOf(subtask int) int {
+	if e.Rotation == 0 {
+		return e.Subpartition
+	}
+	return (e.Subpartition + e.Rotation - subtask%e.Rotation) % e.Rotation
 }
 
 func expand(job *JobGraph, nodes int) *ExecutionGraph {
@@ -81,6 +93,9 @@ func expandTask(job *JobGraph, vertex JobVertex, subtask int) ExecutionVertex {
 			edge.FirstSubtask, edge.Subtasks = subtask, 1
 		} else {
 			edge.Subtasks, edge.Subpartition = job.Vertices[in.Producer].Parallelism, subtask
+		}
+		if in.Partitioning == Rebalance && edge.Subtasks > 1 && vertex.Parallelism > 1 {
+			edge.Rotation = vertex.Parallelism
 		}
 		task.Inputs = append(task.Inputs, edge)
 	}

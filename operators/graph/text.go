@@ -38,6 +38,9 @@ func (g *ExecutionGraph) writeText(b *strings.Builder) {
 				if in.Subtasks > 1 {
 					from = fmt.Sprintf("subtasks %d-%d", in.FirstSubtask, in.FirstSubtask+in.Subtasks-1)
 				}
+				if in.Rotation > 0 {
+					from += fmt.Sprintf(", one lower (modulo %d) in each next", in.Rotation)
+				}
 				fmt.Fprintf(b, "        reads data set %d: subpartition %d of [%d] %s\n", in.DataSet, in.Subpartition, in.Producer, from)
 			}
 			for _, out := range task.Partitions {
