@@ -21,9 +21,6 @@ type Job struct {
 // NewJob returns an empty job.
 func NewJob(name string) *Job { return &Job{name: name, claimed: map[string]bool{}} }
 
-// Name returns the name given to NewJob.
-func (j *Job) Name() string { return j.name }
-
 // DisableChaining gives every operator tasks of its own.
 func (j *Job) DisableChaining() { j.unchained = true }
 

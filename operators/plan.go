@@ -99,4 +99,9 @@ func inheritedGroup(g *graph.StreamGraph, n *node) string {
 }
 
 // placedAs returns the node whose settings decide where n runs.
-func (n *node) placedAs() *node { return cmp.Or(n.follows, n) }
+func (n *node) placedAs() *node {
+	for n.follows != nil {
+		n = n.follows
+	}
+	return n
+}

@@ -2,12 +2,14 @@ package operators_test
 
 import (
 	"encoding/json"
+	"iter"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/serializer"
 )
 
 func TestSettingsShapeTheChains(t *testing.T) {
@@ -91,4 +93,24 @@ func TestACodecIsNeededOnlyAtAnExchangeAndOnlyOnce(t *testing.T) {
 	assert.ElementsMatch(t, lists, mustCollect(t, parallel(2), func(job *operators.Job) stream {
 		return operators.Iterate(operators.FromSlice(job, lists).Codec(jsonCodec[[]string]{}), 2, stream.Rebalance)
 	}))
+}
+
+func TestABorrowedCodecIsRefused(t *testing.T) {
+	plan := func(codec serializer.Codec[string]) error {
+		job := operators.NewJob("codec")
+		operators.Print(operators.FromSlice(job, []string{"a"}).Codec(codec).Rebalance())
+		_, err := job.Plan(2, 1)
+		return err
+	}
+	require.NoError(t, plan(serializer.String()))
+	require.ErrorContains(t, plan(serializer.Borrowed(serializer.String())), `operator "slice" cannot use a Borrowed codec`)
+}
+
+func TestParallelismOfACombinerReachesTheIterationBeforeIt(t *testing.T) {
+	job := operators.NewJob("follows")
+	result := operators.KeyBy(operators.Iterate(operators.Sequence(job, 0, 1), 2, same[numbers]), same[int64])
+	operators.Combine(result, func(int64, iter.Seq[int64], operators.Collector[int64]) error { return nil }).Stream().Parallelism(5)
+	plan, err := job.Plan(2, 1)
+	require.NoError(t, err)
+	assert.Equal(t, 5, plan.Stream.Nodes[len(plan.Stream.Nodes)-1].Parallelism)
 }

@@ -2,21 +2,16 @@ package operators
 
 import "github.com/sluice/sluice/serializer"
 
-// Number is a type that [Sum] can add.
-type Number interface {
-	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
-}
-
 // Sum adds an operator that emits a key's sum so far for every record. It
 // keeps all keys in memory. Only keys and numbers cross the exchange.
-func Sum[K comparable, T any, N Number](in Keyed[K, T], value func(v T) N) Stream[Pair[K, N]] {
+func Sum[K comparable, T any, N serializer.Numeric](in Keyed[K, T], value func(v T) N) Stream[Pair[K, N]] {
 	return summing(in, value).running("sum")
 }
 
 // FinalSum adds an operator that emits each key's sum once the input has ended.
 // A combiner adds up what it can before the exchange, and keys past the sort
 // memory go to disk.
-func FinalSum[K comparable, T any, N Number](in Keyed[K, T], value func(v T) N) Stream[Pair[K, N]] {
+func FinalSum[K comparable, T any, N serializer.Numeric](in Keyed[K, T], value func(v T) N) Stream[Pair[K, N]] {
 	return summing(in, value).final("finalSum")
 }
 
@@ -35,7 +30,7 @@ func FinalReduce[K comparable, T any](in Keyed[K, T], merge func(a, b T) (T, err
 	return reducing(in, merge).final("finalReduce")
 }
 
-func summing[K comparable, T any, N Number](in Keyed[K, T], value func(T) N) *fold[K, T, N, Pair[K, N]] {
+func summing[K comparable, T any, N serializer.Numeric](in Keyed[K, T], value func(T) N) *fold[K, T, N, Pair[K, N]] {
 	return &fold[K, T, N, Pair[K, N]]{
 		in: in, value: value, codec: serializer.For[N],
 		merge:  func(a, b N) (N, error) { return a + b, nil },

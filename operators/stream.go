@@ -2,6 +2,7 @@ package operators
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/sluice/sluice/netstack"
@@ -64,8 +65,12 @@ func (s Stream[T]) DisableChaining() Stream[T] {
 // Codec says how the records cross an exchange and go to disk. The types that
 // [serializer.For] knows need none. For any other, one call serves all of the
 // job's streams of that type. Subtasks use the codec at the same time, and its
-// decoded values must own their memory.
+// decoded values must own their memory: operators keep them while buffers are
+// reused and unmapped. So a codec from [serializer.Borrowed] is refused.
 func (s Stream[T]) Codec(codec serializer.Codec[T]) Stream[T] {
+	if reflect.TypeOf(codec) == reflect.TypeOf(serializer.Borrowed[T](nil)) {
+		s.job.refuse("operator %q cannot use a Borrowed codec, as operators keep the values that they read", s.branches[0].from.name)
+	}
 	return s.set(func(n *node) { n.codec = codec })
 }
 
@@ -80,7 +85,8 @@ func (s Stream[T]) set(change func(*node)) Stream[T] {
 // operators must have equal parallelism.
 func (s Stream[T]) Forward() Stream[T] { return s.partition(graph.Forward, nil) }
 
-// Rebalance sends records to the reading subtasks in turn.
+// Rebalance sends records to the reading subtasks in turn. Each writing subtask
+// begins with the reader of its own index, so even a few records are spread.
 func (s Stream[T]) Rebalance() Stream[T] { return s.partition(graph.Rebalance, nil) }
 
 // Broadcast sends every record to every reading subtask.
