@@ -169,6 +169,7 @@ func TestMismatchFailsFastAndSaysWhich(t *testing.T) {
 
 func TestSecretIsNeverSentAndItsProofIsGoodOnce(t *testing.T) {
 	on(t, links, func(r *rig) {
+		r.slow()
 		var sent, received transcript
 		from := r.listen(netstack.Config{Secret: secret})
 		to := r.dialOnly(netstack.Config{Secret: secret, Dial: r.dialTapped(&sent, &received)})
