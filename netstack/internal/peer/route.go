@@ -37,7 +37,7 @@ type route struct {
 	pause      time.Duration // before the next attempt
 	err        error         // of the last attempt
 	mismatches int
-	attempted  chan struct{} // closed and replaced after each attempt
+	news       chan struct{} // closed and replaced after each attempt and each new link
 }
 
 // A request is a channel on its way to a Peer.
@@ -50,7 +50,7 @@ type request struct {
 func (m *Mesh) route(target Target) *route {
 	r := m.routes[target]
 	if r == nil {
-		r = &route{Target: target, hurry: channel.NewSignal(), attempted: make(chan struct{})}
+		r = &route{Target: target, hurry: channel.NewSignal(), news: make(chan struct{})}
 		r.backoff = backoff.ExponentialBackOff{
 			InitialInterval: 2 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.3,
 			MaxInterval: min(time.Second, m.PeerTimeout/8),
@@ -106,10 +106,10 @@ func (m *Mesh) Connect(ctx context.Context, addr string) (err error) {
 	r.hurry.Raise()
 	for err == nil && !r.self && (r.peer == nil || !r.peer.status().Connected) {
 		m.start(r)
-		attempted := r.attempted
+		news := r.news
 		m.mu.Unlock()
 		select {
-		case <-attempted:
+		case <-news:
 		case <-timeout.C:
 			err = fmt.Errorf("no connection within %v", m.AttachTimeout)
 		case <-ctx.Done():
@@ -220,13 +220,14 @@ func (m *Mesh) conclude(r *route, p *Peer, err error) {
 	case r.self || refused:
 		settled, r.pending = r.pending, nil
 	default:
-		m.Logger.Debug("no link yet", "peer", r.Target.String(), "error", err)
 		r.pending = slices.DeleteFunc(r.pending, m.abandoned)
 	}
-	close(r.attempted)
-	r.attempted = make(chan struct{})
+	r.announce()
 	m.mu.Unlock()
 
+	if err != nil && !errors.Is(err, errSelf) {
+		m.Logger.Debug("no link yet", "peer", r.Target.String(), "error", err)
+	}
 	for _, req := range settled {
 		if refused {
 			req.inbox.Fail(&channel.Outcome{Code: channel.CodeLost, Addr: r.Addr, Err: err})
@@ -241,6 +242,12 @@ func (m *Mesh) conclude(r *route, p *Peer, err error) {
 	case p != nil && p.instance != previous.instance:
 		previous.die(errRestarted)
 	}
+}
+
+// announce wakes the Connect calls that wait on the route.
+func (r *route) announce() {
+	close(r.news)
+	r.news = make(chan struct{})
 }
 
 // deliver hands the waiting channels to the route's Peer, if that has a link.
@@ -266,6 +273,7 @@ func (m *Mesh) linkUp(p *Peer, name string) {
 	for _, r := range m.routes {
 		if r.peer == p {
 			r.deliver()
+			r.announce() // if p dialled, the route makes no further attempt
 		}
 	}
 }
