@@ -80,6 +80,9 @@ func Listen(addr string, config Config) (*Endpoint, error) {
 // Serve accepts peers from l until l fails or the Endpoint is closed, when it
 // returns ErrClosed. It always closes l. An Endpoint can serve several listeners.
 func (e *Endpoint) Serve(l net.Listener) error {
+	if l == nil {
+		return errors.New("the listener is nil")
+	}
 	result, err := e.serve(l)
 	if err != nil {
 		return err
@@ -121,6 +124,9 @@ func (e *Endpoint) Addr() net.Addr {
 // Close, so that the peer can read this Endpoint's partitions with Source.Peer.
 // A gate dials by itself, and needs no Connect.
 func (e *Endpoint) Connect(ctx context.Context, addr string) error {
+	if ctx == nil {
+		return errNilContext
+	}
 	if err := checkAddr(addr); err != nil {
 		return err
 	}

@@ -105,13 +105,26 @@ func describe(key wire.Key) string {
 	return fmt.Sprintf("partition %q, subpartition %d", key.Partition, key.Subpartition)
 }
 
+var errNilContext = errors.New("the context is nil")
+
+// checkUsable refuses a context that is missing or has ended.
+func checkUsable(ctx context.Context) error {
+	switch {
+	case ctx == nil:
+		return errNilContext
+	case ctx.Err() != nil:
+		return contextError(ctx)
+	}
+	return nil
+}
+
 // contextError is ctx's error, with its cause if that says more.
 func contextError(ctx context.Context) error {
-	err, cause := ctx.Err(), context.Cause(ctx)
+	err, cause := ctx.Err(), notEOF(context.Cause(ctx))
 	if errors.Is(cause, err) {
 		return cause
 	}
-	return fmt.Errorf("%w: %w", err, notEOF(cause))
+	return fmt.Errorf("%w: %w", err, cause)
 }
 
 // abortError is what the aborting side's own calls return.

@@ -84,8 +84,8 @@ func (e *Endpoint) NewInputGate(ctx context.Context, config GateConfig) (*InputG
 	if n < 1 || n > maxChannels {
 		return nil, fmt.Errorf("a gate has %d sources; it must have from 1 to %d", n, maxChannels)
 	}
-	if ctx.Err() != nil {
-		return nil, contextError(ctx)
+	if err := checkUsable(ctx); err != nil {
+		return nil, err
 	}
 	g := &InputGate{
 		channels: make([]InputChannel, n), unended: n, reportEnds: config.ReportEnds, maxRecordSize: e.config.MaxRecordSize,
@@ -168,7 +168,9 @@ func (g *InputGate) Abort(cause error) { g.fail(abortError(cause)) }
 
 // Close aborts the gate unless io.EOF or Stop came first. Any goroutine may call it.
 func (g *InputGate) Close() error {
-	g.fail(fmt.Errorf("the gate was %w before the end of its input", ErrClosed))
+	if g.failure() == nil {
+		g.fail(fmt.Errorf("the gate was %w before the end of its input", ErrClosed))
+	}
 	return nil
 }
 
@@ -181,13 +183,17 @@ func (g *InputGate) end(err error, how *channel.Outcome) {
 	first := g.err == nil
 	if first {
 		g.err = err
+		// Under the lock, so that a reader that has seen err takes no more
+		// from a cursor, which may by then be inside a record.
+		for i := range g.channels {
+			g.channels[i].hold.Or(holdEnded)
+		}
 	}
 	g.mu.Unlock()
 	if !first {
 		return
 	}
 	for i := range g.channels {
-		g.channels[i].hold.Or(holdEnded)
 		g.channels[i].inbox.Close(how)
 	}
 	g.watch.stop()

@@ -178,6 +178,7 @@ func (g *InputGate) endChannel(c *InputChannel) {
 
 // Ready reports whether Next would return without waiting. When it would not,
 // a task should flush its own output. Ready leaves the last Record's Data valid.
+// Do not poll it: a writer may be unable to go on until Next is called.
 func (g *InputGate) Ready() bool {
 	current := g.current
 	if h, ok := serializer.ParseHeader(current.cursor.Rest()); ok && h.Total() <= int64(len(current.cursor.Rest())) && current.hold.Load() == 0 {
@@ -194,6 +195,11 @@ func (g *InputGate) Ready() bool {
 		}
 		// News that came before the Pop did not queue the channel again.
 		g.ready.Pop()
+		if c != current && !c.ended {
+			// NextFrom may have left it with bytes read but not given up, and its
+			// sender waiting for that. The last Record is in the current channel.
+			c.refill()
+		}
 		if _, hasTurn := g.inspect(c); hasTurn {
 			g.ready.Push(&c.ticket)
 		}

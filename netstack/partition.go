@@ -88,8 +88,8 @@ func (e *Endpoint) NewResultPartition(ctx context.Context, config PartitionConfi
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	if ctx.Err() != nil {
-		return nil, contextError(ctx)
+	if err := checkUsable(ctx); err != nil {
+		return nil, err
 	}
 	buffers, err := e.reserve(config.Subpartitions)
 	if err != nil {
@@ -182,6 +182,7 @@ func (p *ResultPartition) Close() error {
 	finished := p.finished
 	p.mu.Unlock()
 	if !finished {
+		p.checkContext()
 		p.fail(fmt.Errorf("partition %q was %w before Finish", p.id, ErrClosed))
 	}
 	return nil

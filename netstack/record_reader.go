@@ -1,7 +1,9 @@
 package netstack
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"unsafe"
 
 	"github.com/sluice/sluice/serializer"
@@ -16,14 +18,19 @@ type RecordReader[T any] struct {
 	onEvent func(Record) error
 }
 
-// NewRecordReader returns a reader that decodes with codec.
+// NewRecordReader returns a reader that decodes with codec. A nil codec aborts the gate.
 func NewRecordReader[T any](gate *InputGate, codec serializer.Codec[T]) *RecordReader[T] {
+	if codec == nil {
+		gate.Abort(errors.New("the RecordReader's codec is nil"))
+	}
 	return &RecordReader[T]{gate: gate, codec: codec, word: serializer.IsWord(codec)}
 }
 
 // OnEvent sets the function that Next and NextBatch call for each event, and for
-// each end if the gate reports them. They return its error. It may pause and
-// resume channels. Without one, an event is an error.
+// each end if the gate reports them. They return its error, and reading can go
+// on afterwards. A bare io.EOF lets it end a stretch of the stream; an error that
+// only wraps io.EOF loses that. It may pause and resume channels. Without one,
+// an event is an error.
 func (r *RecordReader[T]) OnEvent(handle func(Record) error) { r.onEvent = handle }
 
 // Channel returns the channel that the last value or batch came from.
@@ -65,7 +72,9 @@ func (r *RecordReader[T]) nextData() ([]byte, error) {
 		case err != nil || rec.Kind == KindData:
 			return rec.Data, err
 		case r.onEvent != nil:
-			err = r.onEvent(rec)
+			if err = r.onEvent(rec); err != io.EOF { //nolint:errorlint // only a bare io.EOF is meant as an end
+				err = notEOF(err)
+			}
 		case rec.Kind == KindEvent:
 			err = fmt.Errorf("%s: an event arrived and the reader has no OnEvent handler", describe(r.gate.current.inbox.Key()))
 		}

@@ -1,6 +1,7 @@
 package netstack
 
 import (
+	"errors"
 	"fmt"
 	"unsafe"
 
@@ -20,8 +21,15 @@ type RecordWriter[T any] struct {
 	serializer serializer.SpanningRecordSerializer[T]
 }
 
-// NewRecordWriter returns a writer that encodes with codec and routes with selector.
+// NewRecordWriter returns a writer that encodes with codec and routes with
+// selector. If either is nil, it refuses every value.
 func NewRecordWriter[T any](partition *ResultPartition, codec serializer.Codec[T], selector ChannelSelector[T]) *RecordWriter[T] {
+	switch {
+	case isNil(selector):
+		codec, selector = refusal[T]{errors.New("the RecordWriter's selector is nil")}, Forward[T]()
+	case codec == nil:
+		codec = refusal[T]{errors.New("the RecordWriter's codec is nil")}
+	}
 	w := &RecordWriter[T]{
 		partition: partition, subs: partition.subs,
 		word:       serializer.IsWord(codec) && partition.maxRecordSize >= 8,
@@ -37,6 +45,12 @@ func NewRecordWriter[T any](partition *ResultPartition, codec serializer.Codec[T
 	}
 	return w
 }
+
+// A refusal is a codec that always fails, so that Emit needs no check of its own.
+type refusal[T any] struct{ err error }
+
+func (r refusal[T]) Append([]byte, T) ([]byte, error) { return nil, r.err }
+func (r refusal[T]) Decode([]byte) (v T, err error)   { return v, r.err }
 
 // Emit writes v as [ResultPartition.WriteRecord] would write its encoding. If
 // the codec fails, nothing is written and the stream goes on.

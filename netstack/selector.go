@@ -14,6 +14,17 @@ type SelectorFunc[T any] func(v T, channels int) int
 // Select calls f.
 func (f SelectorFunc[T]) Select(v T, channels int) int { return f(v, channels) }
 
+// isNil reports whether selector is nil, or was made from a nil function.
+func isNil[T any](selector ChannelSelector[T]) bool {
+	switch s := selector.(type) {
+	case SelectorFunc[T]:
+		return s == nil
+	case hashed[T]:
+		return s == nil
+	}
+	return selector == nil
+}
+
 // Forward sends every value to subpartition 0.
 func Forward[T any]() ChannelSelector[T] { return constant[T](0) }
 

@@ -226,7 +226,7 @@ func (m *Mesh) conclude(r *route, p *Peer, err error) {
 	m.mu.Unlock()
 
 	if err != nil && !errors.Is(err, errSelf) {
-		m.Logger.Debug("no link yet", "peer", r.Target.String(), "error", err)
+		m.Logger.Debug("no link yet", "peer", r.String(), "error", err)
 	}
 	for _, req := range settled {
 		if refused {
