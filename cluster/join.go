@@ -10,8 +10,9 @@ import (
 )
 
 // lingerTimeout is how long a refused process stays for peers that are still
-// starting, which would otherwise wait for it without learning why.
-const lingerTimeout = 3 * time.Second
+// starting, which would otherwise wait for it without learning why. A peer
+// believes in a wrong secret only after three dials, up to 1.3 seconds apart.
+const lingerTimeout = 6 * time.Second
 
 // join waits until every node is up, and returns them.
 func (j *Job) join(timeout time.Duration) ([]mesh.Member, error) {
@@ -25,9 +26,8 @@ func (j *Job) join(timeout time.Duration) ([]mesh.Member, error) {
 		}
 		// A standing node outlives a refusal, since the other node may be replaced.
 		if refusal := n.mesh.Refused(); refusal != nil && j.alone {
-			f := &failure{Text: refusal.Error()}
-			n.linger()
-			return nil, f
+			n.linger(j.ctx)
+			return nil, &failure{Text: refusal.Error()}
 		}
 		select {
 		case <-changed:
@@ -39,8 +39,9 @@ func (j *Job) join(timeout time.Duration) ([]mesh.Member, error) {
 	}
 }
 
-func (n *Node) linger() {
-	expired := time.After(lingerTimeout)
+func (n *Node) linger(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lingerTimeout)
+	defer cancel()
 	for {
 		members, changed := n.mesh.Members()
 		if !slices.ContainsFunc(members, func(m mesh.Member) bool { return !m.Met }) {
@@ -48,7 +49,7 @@ func (n *Node) linger() {
 		}
 		select {
 		case <-changed:
-		case <-expired:
+		case <-ctx.Done():
 			return
 		}
 	}

@@ -140,12 +140,15 @@ func TestStandingNodesStayFlatOver200Jobs(t *testing.T) {
 			case 3:
 				s.Job, s.Args, want = "fail", nil, cluster.StateFailed
 			case 4:
-				s.Job, s.Args, want = "slow", nil, cluster.StateCancelled
+				s.Job, s.Args, want = "slow", []string{"--mark", filepath.Join(t.TempDir(), "running")}, cluster.StateCancelled
 			}
 			var out strings.Builder
 			job, err := node.Follow(t.Context(), s, &out, func(job cluster.JobStatus) {
 				if want == cluster.StateCancelled {
 					clustertest.Eventually(t, func(c *assert.CollectT) {
+						if i%2 == 0 { // the others are cancelled as they start
+							require.FileExists(c, s.Args[1]+"0")
+						}
 						_, err := other.Cancel(t.Context(), job.ID)
 						assert.NoError(c, err)
 					})
@@ -190,7 +193,7 @@ func TestStandingNodesStayFlatOver200Jobs(t *testing.T) {
 			assert.LessOrEqual(c, now.goroutines, was.goroutines+2)
 			assert.LessOrEqual(c, now.descriptors, was.descriptors+2)
 		})
-		t.Logf("rank %d after 50 jobs: %+.0f; after 201: %+.0f", rank, was, now)
+		t.Logf("rank %d after 50 jobs: %+v; after 201: %+v", rank, was, now)
 	}
 	for _, process := range processes {
 		require.NoError(t, process.Signal(syscall.SIGTERM))
