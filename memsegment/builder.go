@@ -35,9 +35,6 @@ func NewBufferConsumer(buffer Buffer, builder *BufferBuilder) BufferConsumer {
 // Committed returns the offset up to which the stream may be read.
 func (c *BufferConsumer) Committed() int64 { return c.base + c.builder.Position() }
 
-// Records returns how many records have been committed.
-func (c *BufferConsumer) Records() int64 { return c.builder.Records() }
-
 // Refill gives the full builder a segment of about size bytes, and reports
 // whether any were spare. Only the builder's goroutine may call it.
 func (c *BufferConsumer) Refill(size int64) bool {

@@ -77,7 +77,8 @@ func (w *RecordWriter[T]) emitTo(selected int, v T) error {
 		err     error
 	)
 	if uint(selected) < uint(len(w.subs)) {
-		sub, written := &w.subs[selected], false
+		sub := &w.subs[selected]
+		var written bool
 		if payload, written, err = w.serializer.Write(&sub.builder, v); written {
 			return w.partition.committed(sub)
 		}

@@ -72,7 +72,7 @@ func (m *Mesh) place(req request) {
 	if !self && (r.peer == nil || !r.peer.open(req)) {
 		req.inbox.SetCourier(nil, req.target.String())
 		r.pending = append(r.pending, req)
-		r.hurry.Raise()
+		r.expedite()
 		m.start(r)
 	}
 	m.mu.Unlock()
@@ -103,7 +103,7 @@ func (m *Mesh) Connect(ctx context.Context, addr string) (err error) {
 	defer m.mu.Unlock()
 	r := m.route(Target{Addr: addr})
 	r.pins++
-	r.hurry.Raise()
+	r.expedite()
 	for err == nil && !r.self && (r.peer == nil || !r.peer.status().Connected) {
 		m.start(r)
 		news := r.news
@@ -130,6 +130,12 @@ func (m *Mesh) Connect(ctx context.Context, addr string) (err error) {
 		m.start(r)
 	}
 	return err
+}
+
+// expedite gives a newcomer the prompt attempts that a new route would make.
+func (r *route) expedite() {
+	r.backoff.Reset()
+	r.hurry.Raise()
 }
 
 // needed reports whether the route should make an attempt.

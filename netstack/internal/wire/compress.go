@@ -69,7 +69,8 @@ func expandedSize(payload []byte) (int, error) {
 // more on the payload's word. They are valid until the next call.
 func (e *expander) expand(payload []byte, size int, method Flags) (_ []byte, err error) {
 	e.expanded = slices.Grow(e.expanded[:0], size)
-	dst, block, actual := e.expanded[:size:size], payload[sizePrefix:], 0
+	dst, block := e.expanded[:size:size], payload[sizePrefix:]
+	var actual int
 	if method&FlagZstd != 0 {
 		if e.zstd == nil {
 			e.zstd = must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxMemory(MaxDataPayload)))
