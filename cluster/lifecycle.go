@@ -180,7 +180,8 @@ func (j *Job) prepare(members []mesh.Member, out *output) (*operators.Execution,
 	smallest := slices.MinFunc(members, func(a, b mesh.Member) int { return a.Cores - b.Cores })
 	share := operators.NodeConfig{
 		Rank: cfg.Rank, Nodes: len(members), Environment: cfg.Environment,
-		Parallelism: cmp.Or(j.submission.Parallelism, len(members)*smallest.Cores),
+		// All nodes must agree, and they do not know each other's budgets, so this assumes the default.
+		Parallelism: cmp.Or(j.submission.Parallelism, job.DefaultParallelism(len(members)*smallest.Cores, len(members), netstack.Config{})),
 	}
 	share.Environment.Overwrite = j.submission.Overwrite
 	if j.followed {

@@ -16,7 +16,7 @@ import (
 type Submission struct {
 	Job         string   `json:"job"`                   // the name of a Definition
 	Args        []string `json:"args,omitempty"`        // the job's own flags
-	Parallelism int      `json:"parallelism,omitempty"` // 0: the nodes times the cores of the smallest
+	Parallelism int      `json:"parallelism,omitempty"` // 0: the nodes times the cores of the smallest, or fewer if memory is short
 	Overwrite   bool     `json:"overwrite,omitempty"`   // replace the contents of an output folder
 	NoChaining  bool     `json:"no_chaining,omitempty"`
 }

@@ -16,7 +16,7 @@ import (
 // The flags that describe any job are read into s.
 func (p program) addJobs(parent *cobra.Command, s *cluster.Submission, run func(*cobra.Command) error) {
 	shared := parent.PersistentFlags()
-	shared.IntVar(&s.Parallelism, "parallelism", 0, "subtasks per operator (default: the nodes times the cores of the smallest)")
+	shared.IntVar(&s.Parallelism, "parallelism", 0, "subtasks per operator (default: the nodes times the cores of the smallest, or fewer if memory is short)")
 	shared.BoolVar(&s.NoChaining, "no-chaining", false, "give every operator a task of its own")
 	shared.BoolVar(&s.Overwrite, "overwrite", false, "replace the contents of an output folder that is not empty")
 

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"runtime"
 	"slices"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/cluster/cli/options"
+	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/operators/graph"
 )
@@ -34,7 +34,7 @@ into vertices, and the execution graph has each subtask on its node.`,
 	flags.IntVar(&nodes, "local-nodes", 1, "nodes to place the subtasks on")
 
 	p.addJobs(cmd, &s, func(*cobra.Command) error {
-		_, plan, err := p.plan(s, nodes)
+		_, plan, err := p.plan(&s, nodes, netstack.Config{})
 		if err != nil {
 			return err
 		}
@@ -50,8 +50,9 @@ into vertices, and the execution graph has each subtask on its node.`,
 	return cmd
 }
 
-// plan builds and plans a job for nodes within this process.
-func (p program) plan(s cluster.Submission, nodes int) (*operators.Job, *graph.Plan, error) {
+// plan builds and plans a job for nodes within this process, and fills in
+// the default parallelism.
+func (p program) plan(s *cluster.Submission, nodes int, transport netstack.Config) (*operators.Job, *graph.Plan, error) {
 	if nodes < 1 {
 		return nil, nil, options.Usagef("--local-nodes must be at least 1")
 	}
@@ -59,14 +60,13 @@ func (p program) plan(s cluster.Submission, nodes int) (*operators.Job, *graph.P
 	if err != nil {
 		return nil, nil, err
 	}
-	plan, err := job.Plan(localParallelism(s, nodes), nodes)
+	if s.Parallelism == 0 {
+		// Local nodes share the cores, so these are not multiplied.
+		s.Parallelism = job.DefaultParallelism(max(runtime.GOMAXPROCS(0), nodes), nodes, transport)
+	}
+	plan, err := job.Plan(s.Parallelism, nodes)
 	if err != nil {
 		return nil, nil, options.Usagef("%w", err)
 	}
 	return job, plan, nil
-}
-
-// localParallelism does not multiply cores by nodes, since local nodes share them.
-func localParallelism(s cluster.Submission, nodes int) int {
-	return cmp.Or(s.Parallelism, max(runtime.GOMAXPROCS(0), nodes))
 }

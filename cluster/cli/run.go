@@ -59,13 +59,13 @@ prints its own subtasks' results, and exits with the status of the whole job.`,
 }
 
 func (p program) runLocally(ctx context.Context, s cluster.Submission, cfg cluster.Config, nodes int) error {
-	job, plan, err := p.plan(s, nodes)
+	job, plan, err := p.plan(&s, nodes, cfg.Endpoint)
 	if err != nil {
 		return err
 	}
 	cfg.Environment.Overwrite = s.Overwrite
 	_, err = operators.Run(ctx, job, operators.RunConfig{
-		Parallelism: localParallelism(s, nodes), LocalNodes: nodes, Environment: cfg.Environment, Transport: cfg.Endpoint,
+		Parallelism: s.Parallelism, LocalNodes: nodes, Environment: cfg.Environment, Transport: cfg.Endpoint,
 		Started: func(stats func() []operators.TaskStats) {
 			p.console.showProgress(func() progress { return progressOfTasks(plan.Job, stats()) })
 		},
