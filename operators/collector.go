@@ -8,6 +8,7 @@ const pollRecords = 4096
 type target struct {
 	collect  any          // func(T) error
 	op       *TaskContext // answers for what goes wrong in collect
+	driver   any          // the ChainedDriver behind collect, if there is one
 	exchange bool
 }
 
@@ -24,13 +25,26 @@ type link struct {
 // plain field, which the task publishes when it polls.
 type countingCollector[T any] struct {
 	next func(T) error
+	// If the target is a chained map from T to T, Collect calls its function
+	// and goes on with its collector, which saves one of the map's two calls.
+	mapping mapping[T, T]
 	link
 }
 
 func (c *countingCollector[T]) Collect(v T) error {
+	var err error
+	for ; c.mapping.f != nil; c = c.mapping.out {
+		c.records++
+		c.busy = true
+		v, err = c.mapping.f(v)
+		c.busy = false
+		if err != nil {
+			return c.fail(err)
+		}
+	}
 	c.records++
 	c.busy = true
-	err := c.next(v)
+	err = c.next(v)
 	c.busy = false
 	if err != nil {
 		return c.fail(err)
@@ -47,7 +61,7 @@ func (c *countingCollector[T]) fail(cause error) error {
 		cause = exchangeError(cause)
 	}
 	err := c.to.op.fail(cause)
-	c.next = func(T) error { return err }
+	c.next, c.mapping.f = func(T) error { return err }, nil
 	return err
 }
 
@@ -76,6 +90,9 @@ func connect[T any](op *TaskContext, targets []target) *countingCollector[T] {
 
 func newCollector[T any](t *task, to target) *countingCollector[T] {
 	c := &countingCollector[T]{next: to.collect.(func(T) error), link: link{task: t, to: to}}
+	if m, ok := to.driver.(*chainedMapDriver[T, T]); ok {
+		c.mapping = m.mapping
+	}
 	t.links = append(t.links, &c.link)
 	return c
 }

@@ -64,6 +64,7 @@ func Apply[I, O any](in Stream[I], op Operator[I, O]) Stream[O] {
 type stage struct {
 	run     func() error // of the head
 	collect any          // of a chained operator: its func(I) error
+	driver  any          // of a chained operator
 	finish  func() error // of a chained operator
 }
 
@@ -80,7 +81,7 @@ func newNode[I, O any](op Operator[I, O], input func(*gateReader) (Input[I], err
 			if err := driver.Setup(task, out); err != nil {
 				return stage{}, err
 			}
-			return stage{collect: collectFunc(driver), finish: driver.Finish}, nil
+			return stage{driver: driver, collect: collectFunc(driver), finish: driver.Finish}, nil
 		}
 		in, err := input(gate)
 		if err != nil {

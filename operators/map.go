@@ -7,7 +7,7 @@ func Map[I, O any](in Stream[I], f func(v I) (O, error)) Stream[O] {
 	return Apply(in, Operator[I, O]{
 		Name:    "map",
 		Driver:  func() Driver[I, O] { return &mapDriver[I, O]{f} },
-		Chained: func() ChainedDriver[I, O] { return &chainedMapDriver[I, O]{f: f} },
+		Chained: func() ChainedDriver[I, O] { return &chainedMapDriver[I, O]{mapping: mapping[I, O]{f: f}} },
 	})
 }
 
@@ -24,12 +24,18 @@ func (d *mapDriver[I, O]) Run(in Input[I], out Collector[O]) error {
 
 // chainedMapDriver is map as a direct call inside another operator's task.
 type chainedMapDriver[I, O any] struct {
-	f       func(I) (O, error)
+	mapping[I, O]
 	collect func(I) error
 }
 
+// mapping is a map's function, and where its results go.
+type mapping[I, O any] struct {
+	f   func(I) (O, error)
+	out *countingCollector[O]
+}
+
 func (d *chainedMapDriver[I, O]) Setup(_ *TaskContext, out Collector[O]) error {
-	d.collect = mapInto(d.f, out)
+	d.out, d.collect = out.(*countingCollector[O]), mapInto(d.f, out)
 	return nil
 }
 

@@ -158,7 +158,7 @@ func (t *task) runSuperstep() {
 func (t *task) targets(op *TaskContext, stages []stage) (targets []target) {
 	for i := 1; i < len(t.ops); i++ {
 		if t.ops[i].node.inputs[0].from == op.node {
-			targets = append(targets, target{collect: stages[i].collect, op: t.ops[i]})
+			targets = append(targets, target{collect: stages[i].collect, driver: stages[i].driver, op: t.ops[i]})
 		}
 	}
 	for _, out := range t.outputs {

@@ -115,11 +115,18 @@ func countNumbers(in operators.Stream[uint64], m *meter, undo inverse) operators
 
 func (s *numberSink) Collect(v uint64) error {
 	v = (v^s.xor)*s.factor - s.offset
-	n, floor := v>>1, &s.floors[v&1]
-	if n < *floor {
-		return outOfOrder(n, *floor-1)
+	// A branch and not an index: a store whose address waits for the value would
+	// hold up the next record's loads.
+	n := v >> 1
+	var floor uint64
+	if v&1 == 0 {
+		floor, s.floors[0] = s.floors[0], n+1
+	} else {
+		floor, s.floors[1] = s.floors[1], n+1
 	}
-	*floor = n + 1
+	if n < floor {
+		return outOfOrder(n, floor-1)
+	}
 	s.tally.Digest += load.Weigh(n)
 	if s.tally.Records++; s.tally.Records == s.chunk {
 		return s.Finish()
