@@ -22,7 +22,7 @@ var (
 	// ErrNoReaders means that all of a partition's readers have stopped.
 	ErrNoReaders = errors.New("every reader has stopped")
 	// ErrRecordTooLarge means a record or event longer than Config.MaxRecordSize.
-	ErrRecordTooLarge = serializer.ErrTooLarge
+	ErrRecordTooLarge = serializer.ErrRecordTooLarge
 	// ErrClosed means a use of an endpoint or gate that is closed, or of a
 	// partition that is closed or finished.
 	ErrClosed = peer.ErrClosed

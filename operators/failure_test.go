@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"net"
 	"runtime"
 	"slices"
 	"sync"
@@ -153,4 +154,24 @@ func TestAStalledSinkShowsAsBackpressure(t *testing.T) {
 	})
 	_, err := operators.Run(t.Context(), job, operators.RunConfig{Parallelism: 1, Started: func(s func() []operators.TaskStats) { stats = s }})
 	require.ErrorIs(t, err, release)
+}
+
+type panickingReader struct{}
+
+func (panickingReader) Read([]byte) (int, error) { panic("boom") }
+
+func TestAPanicInTheEnvironmentNamesTheSource(t *testing.T) {
+	env := operators.Environment{
+		Stdin: panickingReader{},
+		Dial:  func(context.Context, string, string) (net.Conn, error) { panic("boom") },
+	}
+	for name, source := range map[string]func(*operators.Job) operators.Stream[string]{
+		"stdin":  operators.StdinLines,
+		"socket": func(job *operators.Job) operators.Stream[string] { return operators.SocketLines(job, "127.0.0.1:1") },
+	} {
+		job := operators.NewJob("panic")
+		operators.Print(source(job))
+		_, err := operators.Run(t.Context(), job, operators.RunConfig{Parallelism: 1, Environment: env})
+		require.EqualError(t, err, `operator "`+name+`", subtask 0: panic: boom`)
+	}
 }

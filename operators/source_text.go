@@ -127,6 +127,11 @@ func streamLines(task *TaskContext, name string, open func() (io.ReadCloser, err
 	pipe, feed := io.Pipe()
 	context.AfterFunc(ctx, func() { feed.CloseWithError(context.Cause(ctx)) })
 	go func() {
+		defer func() { // the Environment's Dial and Stdin are a user's code
+			if value := recover(); value != nil {
+				feed.CloseWithError(task.failWith(task.panicError(value)))
+			}
+		}()
 		stream, err := open()
 		if err != nil {
 			// Wrapped, since a bare io.EOF would pass for an empty input.

@@ -75,8 +75,8 @@ func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T, maxPaylo
 	return n
 }
 
-// ErrTooLarge reports a record that is longer than its reader allows.
-var ErrTooLarge = errors.New("record too large")
+// ErrRecordTooLarge reports a record that is longer than its reader allows.
+var ErrRecordTooLarge = errors.New("record too large")
 
 // A SpanningRecordDeserializer puts together one record at a time from the
 // buffers that it spans. The zero value is ready for Begin.
@@ -93,7 +93,7 @@ func (d *SpanningRecordDeserializer) Gather(c *memsegment.Cursor, maxPayload int
 		// A header that is not all there understates the record's size.
 		h, known := ParseHeader(buffer.B)
 		if h.Payload > int64(maxPayload) {
-			return nil, false, false, fmt.Errorf("%w: it has %d bytes and the limit is %d", ErrTooLarge, h.Payload, maxPayload)
+			return nil, false, false, fmt.Errorf("%w: it has %d bytes and the limit is %d", ErrRecordTooLarge, h.Payload, maxPayload)
 		}
 		missing := int(h.Total()) - len(buffer.B)
 		if known && missing == 0 {

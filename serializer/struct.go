@@ -3,6 +3,7 @@ package serializer
 import (
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"reflect"
 	"unsafe"
 )
@@ -16,7 +17,11 @@ import (
 // or byte slice follows its length as a uvarint, unless it is the last field.
 // An empty byte slice in a struct decodes as nil.
 func For[T any]() (Codec[T], error) {
-	for _, builtIn := range []any{Int64(), Uint64(), Float64(), Number[int](), String(), Bytes()} {
+	builtIns := []any{Int64(), Uint64(), Float64(), String(), Bytes()}
+	if bits.UintSize == 64 {
+		builtIns = append(builtIns, Number[int]())
+	}
+	for _, builtIn := range builtIns {
 		if codec, ok := builtIn.(Codec[T]); ok {
 			return codec, nil
 		}
