@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/serializer"
 )
 
 func recordWriter[T any](s Stream[T], selector func() netstack.ChannelSelector[T]) (newWriter, error) {
@@ -26,6 +27,7 @@ func recordWriter[T any](s Stream[T], selector func() netstack.ChannelSelector[T
 // tasks of the earliest superstep never wait for a paused channel.
 type gateReader struct {
 	gate     *netstack.InputGate // nil in a source
+	batches  *netstack.RecordReader[[]byte]
 	op       *TaskContext
 	channels int
 	paused   []int
@@ -48,6 +50,23 @@ func (r *gateReader) Next() ([]byte, error) {
 		r.end(err)
 	}
 	return nil, r.err
+}
+
+// nextBatch is Next for as many records as have come, and fit in records.
+func (r *gateReader) nextBatch(records [][]byte) (int, error) {
+	if r.batches == nil {
+		r.batches = netstack.NewRecordReader(r.gate, serializer.Borrowed(serializer.Bytes()))
+		r.batches.OnEvent(r.onEvent)
+	}
+	if r.plain() || r.attend() {
+		n, err := r.batches.NextBatch(records)
+		if err == nil {
+			r.records += int64(n)
+			return n, nil
+		}
+		r.end(err)
+	}
+	return 0, r.err
 }
 
 // plain reports whether the next read needs no attend.

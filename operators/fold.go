@@ -37,8 +37,8 @@ func (f *fold[K, T, V, O]) newTable() (*foldTable[K, V], error) {
 }
 
 // add decodes a key only the first time, so that a known key costs no allocation.
-func (t *foldTable[K, V]) add(key []byte, v V) (state *Pair[K, V], added bool, err error) {
-	if state, added = t.Upsert(key); added {
+func (t *foldTable[K, V]) add(prepared *keytable.Key, key []byte, v V) (state *Pair[K, V], added bool, err error) {
+	if state, added = t.Upsert(prepared); added {
 		state.Value = v
 		state.Key, err = t.keyCodec.Decode(key)
 	} else {
@@ -47,17 +47,38 @@ func (t *foldTable[K, V]) add(key []byte, v V) (state *Pair[K, V], added bool, e
 	return state, added, err
 }
 
-func (t *foldTable[K, V]) addRecord(record []byte) (*Pair[K, V], error) {
-	key, value, _ := splitKeyed(record)
-	v, err := t.valueCodec.Decode(value)
-	if err != nil {
-		return nil, err
+// addAll merges every keyed record of in, and calls then with each result.
+func (t *foldTable[K, V]) addAll(in *gateReader, then func(*Pair[K, V]) error) error {
+	var records [keytable.Batch][]byte
+	var keys [keytable.Batch]keytable.Key
+	for {
+		n, err := in.nextBatch(records[:])
+		if err != nil {
+			return exceptEOF(err)
+		}
+		for i, record := range records[:n] {
+			key, _, _ := splitKeyed(record)
+			t.Prepare(&keys[i], key)
+		}
+		t.Prefetch(keys[:n])
+		for i, record := range records[:n] {
+			key, value, _ := splitKeyed(record)
+			v, err := t.valueCodec.Decode(value)
+			if err != nil {
+				return err
+			}
+			state, added, err := t.add(&keys[i], key, v)
+			if err != nil {
+				return err
+			}
+			if added {
+				t.ownedBytes += len(key) + len(value)
+			}
+			if err := then(state); err != nil {
+				return err
+			}
+		}
 	}
-	state, added, err := t.add(key, v)
-	if added {
-		t.ownedBytes += len(key) + len(value)
-	}
-	return state, err
 }
 
 func (t *foldTable[K, V]) exceeds(bytes int) bool { return t.Bytes()+t.ownedBytes > bytes }
@@ -80,19 +101,7 @@ func (f *fold[K, T, V, O]) running(name string) Stream[O] {
 		if err != nil {
 			return err
 		}
-		for {
-			record, err := in.Next()
-			if err != nil {
-				return exceptEOF(err)
-			}
-			state, err := table.addRecord(record)
-			if err != nil {
-				return err
-			}
-			if err := out.Collect(f.result(state.Key, state.Value)); err != nil {
-				return err
-			}
-		}
+		return table.addAll(in.(*gateReader), func(state *Pair[K, V]) error { return out.Collect(f.result(state.Key, state.Value)) })
 	}
 	return addKeyed(f.in.stream.job, name, keyedEdges(f.in, 0, f.value, f.codec), run)
 }
@@ -114,7 +123,9 @@ func (f *fold[K, T, V, O]) combine(task *TaskContext, out Collector[Pair[K, V]])
 	flush := func() error { return table.drain(out.Collect) }
 	return func(v T) error {
 		buf = f.in.appendKey(buf[:0], f.in.key(v))
-		state, added, err := table.add(buf, f.value(v))
+		var key keytable.Key
+		table.Prepare(&key, buf)
+		state, added, err := table.add(&key, buf, f.value(v))
 		if err != nil || !added {
 			return err
 		}
@@ -147,9 +158,9 @@ func (f *fold[K, T, V, O]) runFinal(task *TaskContext, in Input[[]byte], out Col
 		}
 		return overflow.Add(key, buf[len(key):])
 	}
-	if err := each(in, func(record []byte) error {
-		if _, err := table.addRecord(record); err != nil || !table.exceeds(half) {
-			return err
+	if err := table.addAll(in.(*gateReader), func(*Pair[K, V]) error {
+		if !table.exceeds(half) {
+			return nil
 		}
 		return table.drain(spill)
 	}); err != nil {

@@ -50,6 +50,9 @@ func ReadInPlace(c *memsegment.Cursor, maxPayload int) (payload []byte, event, o
 // maxPayload or does not decode.
 func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T, maxPayload int) int {
 	rest, n, used := c.Rest(), 0, 0
+	if b, ok := codec.(borrowed[T]); ok && any(b.BorrowingCodec) == any(bytesCodec{}) {
+		n, used = borrowShort(rest, any(values).([][]byte), maxPayload)
+	}
 	if batch := shortBatchCodec(codec); batch != nil {
 		stride := 1 + batch.Size()
 		for limit := min(len(values)*stride, len(rest)-stride+1); used < limit && int(rest[used]) == stride-1; used += stride {
@@ -73,6 +76,19 @@ func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T, maxPaylo
 	}
 	c.Advance(used, n)
 	return n
+}
+
+// borrowShort points payloads at the leading records of src that have a one-byte
+// header, with no call for each.
+func borrowShort(src []byte, payloads [][]byte, maxPayload int) (n, used int) {
+	for longest := min(maxPayload, tagLong-1); n < len(payloads) && used < len(src); n++ {
+		end := used + 1 + int(src[used])
+		if int(src[used]) > longest || end > len(src) {
+			break
+		}
+		payloads[n], used = src[used+1:end:end], end
+	}
+	return n, used
 }
 
 // ErrRecordTooLarge reports a record that is longer than its reader allows.

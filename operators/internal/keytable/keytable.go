@@ -9,12 +9,19 @@ package keytable
 import (
 	"encoding/binary"
 	"iter"
+	"math"
 	"math/bits"
 	"math/rand/v2"
 	"unsafe"
 )
 
+// Batch is the most keys that one Prefetch covers.
+const Batch = 64
+
 const (
+	// A smaller table stays in the cache by itself.
+	minPrefetchEntries = 4096
+
 	maxShortBytes = 15
 	chunkEntries  = 512 // entries never move, so growing copies only the slots
 	// longKeyBytes estimates what a Go map spends on an entry, beside the key.
@@ -36,6 +43,8 @@ type Table[V any] struct {
 	count     uint32
 	long      map[string]uint32
 	longBytes int
+
+	prefetched uint64 // keeps the compiler from dropping Prefetch's loads
 }
 
 // New returns an empty table.
@@ -43,45 +52,80 @@ func New[V any]() *Table[V] {
 	return &Table[V]{seed: [2]uint64{rand.Uint64(), rand.Uint64()}, slots: make([]uint64, 16), long: map[string]uint32{}}
 }
 
-// Upsert returns the state of key, which is zero if the key was just added.
-func (t *Table[V]) Upsert(key []byte) (state *V, added bool) {
-	if len(key) > maxShortBytes {
-		return t.upsertLong(key)
+// A Key is an encoded key, made ready for one Table to look up.
+type Key struct {
+	low, high uint64 // a packed short key
+	hash      uint64
+	long      []byte // or the caller's bytes
+}
+
+// Prepare sets k to the encoded key. It may look at key's spare capacity.
+func (t *Table[V]) Prepare(k *Key, key []byte) {
+	n := len(key)
+	if n > maxShortBytes {
+		*k = Key{long: key}
+		return
 	}
-	low, high := pack(key)
-	upper, lower := bits.Mul64(low^t.seed[0], high^t.seed[1])
-	hash := (upper ^ lower) * 0x9e3779b97f4a7c15 >> 32
+	if cap(key) < 8 {
+		var padded [8]byte
+		k.low, k.high = pack(padded[:copy(padded[:], key)])
+	} else {
+		k.low, k.high = pack(key)
+	}
+	upper, lower := bits.Mul64(k.low^t.seed[0], k.high^t.seed[1])
+	k.hash, k.long = (upper^lower)*0x9e3779b97f4a7c15>>32, nil
+}
+
+// pack puts a short key and its length into two words. It needs a capacity of
+// 8, and has no branch on the length, which the processor would guess wrong.
+func pack(key []byte) (low, high uint64) {
+	n := uint(len(key))
+	window := key[:max(n, 8)]
+	low = binary.LittleEndian.Uint64(window) &^ (math.MaxUint64 << (8 * n))
+	high = binary.LittleEndian.Uint64(window[len(window)-8:]) >> (8 * (16 - n))
+	return low, high | uint64(n)<<56
+}
+
+// Prefetch brings what Upsert will need for these keys into the cache. In a
+// large table each lookup waits for memory twice; here those waits overlap.
+func (t *Table[V]) Prefetch(keys []Key) {
+	if t.count < minPrefetchEntries {
+		return
+	}
+	var found [Batch]uint32
+	keys = keys[:min(len(keys), Batch)]
+	slots, mask := t.slots, uint64(len(t.slots)-1)
+	for i := range keys {
+		found[i] = uint32(slots[keys[i].hash&mask])
+	}
+	var sum uint64
+	for _, index := range found[:len(keys)] {
+		sum += t.at(max(index, 1) - 1).low
+	}
+	t.prefetched = sum
+}
+
+// Upsert returns the state of k, which is zero if the key was just added.
+func (t *Table[V]) Upsert(k *Key) (state *V, added bool) {
+	if k.long != nil {
+		return t.upsertLong(k.long)
+	}
 	mask := uint64(len(t.slots) - 1)
-	i := hash & mask
+	i := k.hash & mask
 	for ; t.slots[i] != 0; i = (i + 1) & mask {
-		if slot := t.slots[i]; slot>>32 == hash {
-			if e := t.at(uint32(slot) - 1); e.low == low && e.high == high {
+		if slot := t.slots[i]; slot>>32 == k.hash {
+			if e := t.at(uint32(slot) - 1); e.low == k.low && e.high == k.high {
 				return &e.value, false
 			}
 		}
 	}
 	e := t.add()
-	e.low, e.high = low, high
-	t.slots[i] = hash<<32 | uint64(t.count)
+	e.low, e.high = k.low, k.high
+	t.slots[i] = k.hash<<32 | uint64(t.count)
 	if 2*int(t.count) > len(t.slots) {
 		t.grow()
 	}
 	return &e.value, true
-}
-
-// pack puts a short key and its length into two words. The loads overlap, and
-// between them cover every byte.
-func pack(key []byte) (low, high uint64) {
-	n := len(key)
-	switch {
-	case n >= 8:
-		low, high = binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[n-8:])>>8
-	case n >= 4:
-		low = uint64(binary.LittleEndian.Uint32(key)) | uint64(binary.LittleEndian.Uint32(key[n-4:]))<<32
-	case n > 0:
-		low = uint64(key[0]) | uint64(key[n/2])<<8 | uint64(key[n-1])<<16
-	}
-	return low, high | uint64(n)<<56
 }
 
 func (t *Table[V]) upsertLong(key []byte) (state *V, added bool) {

@@ -1,6 +1,9 @@
 package keytable_test
 
 import (
+	"bytes"
+	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -24,7 +27,12 @@ func TestKeysThatDifferInOneByteOrInLengthStayApart(t *testing.T) {
 	for range 2 {
 		for round := range 2 {
 			for i, key := range keys {
-				state, added := table.Upsert(key)
+				if round == 1 { // the same key, with other bytes behind it
+					key = append(slices.Clone(key), bytes.Repeat([]byte{0xff}, 16)...)[:len(key)]
+				}
+				var prepared keytable.Key
+				table.Prepare(&prepared, key)
+				state, added := table.Upsert(&prepared)
 				require.Equal(t, round == 0, added, "%x", key)
 				*state += i
 			}
@@ -37,5 +45,23 @@ func TestKeysThatDifferInOneByteOrInLengthStayApart(t *testing.T) {
 		require.Len(t, keys, seen)
 		table.Clear()
 		require.Zero(t, table.Bytes())
+	}
+}
+
+func TestPrefetchingChangesNoLookup(t *testing.T) {
+	const distinct = 10_000
+	table := keytable.New[int]()
+	keys := make([]keytable.Key, keytable.Batch)
+	for first := 0; first < 3*distinct; first += len(keys) {
+		for i := range keys {
+			id := (first + i) % distinct
+			table.Prepare(&keys[i], strconv.AppendInt(make([]byte, id%20), int64(id), 10))
+		}
+		table.Prefetch(keys)
+		for i := range keys {
+			state, _ := table.Upsert(&keys[i])
+			require.Equal(t, (first+i)/distinct, *state)
+			*state++
+		}
 	}
 }
