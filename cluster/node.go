@@ -19,6 +19,8 @@ import (
 // stopTimeout bounds Close's wait for user functions that ignore cancellation.
 const stopTimeout = 5 * time.Second
 
+var errLostEarly = errors.New("it went away as it announced the job")
+
 // A Node is one member of a standing cluster. Its methods are safe from any goroutine.
 type Node struct {
 	cfg     Config
@@ -130,9 +132,16 @@ func (n *Node) receive(rank int, m message) {
 	switch {
 	case m.Announcement != nil:
 		// A node that is closing stays silent: its leaving fails the job.
-		if job, err := n.admit(rank, *m.Announcement); err == nil {
-			go job.run(settleTimeout)
+		job, err := n.admit(rank, *m.Announcement)
+		if err != nil {
+			return
 		}
+		// The origin's loss can overtake its last words. If it then came back,
+		// the job would wait for a node that has never heard of it.
+		if members, _ := n.mesh.Members(); !members[rank].Up {
+			job.lose(rank, n.lossOf(rank, cmp.Or(members[rank].Err, errLostEarly)))
+		}
+		go job.run(settleTimeout)
 	case m.Report != nil:
 		if job := n.Job(m.Report.ID); job != nil {
 			job.hear(rank, *m.Report)
@@ -143,10 +152,13 @@ func (n *Node) receive(rank int, m message) {
 }
 
 func (n *Node) lost(rank int, cause error) {
-	f := &failure{Text: fmt.Sprintf("lost %s: %v", n.describe(rank), cause), cause: cause}
 	for _, job := range n.Jobs() {
-		job.lose(rank, f)
+		job.lose(rank, n.lossOf(rank, cause))
 	}
+}
+
+func (n *Node) lossOf(rank int, cause error) *failure {
+	return &failure{Text: fmt.Sprintf("lost %s: %v", n.describe(rank), cause), cause: cause}
 }
 
 func (n *Node) describe(rank int) string { return fmt.Sprintf("rank %d (%s)", rank, n.addrs[rank]) }

@@ -197,3 +197,12 @@ func TestJobsDialOnlyWhereAllowed(t *testing.T) {
 		}
 	}
 }
+
+func TestAJobWhoseOriginIsAlreadyLostFails(t *testing.T) {
+	peers := clustertest.Addrs(t, 2)
+	node := clustertest.StartNode(t, cluster.NodeConfig{Config: cluster.Config{Peers: peers}})
+	node.Announce(1, "late", cluster.Submission{Job: "wordcount"})
+	job := node.Job("late")
+	<-job.Done()
+	require.ErrorContains(t, job.Err(), "lost rank 1 ("+peers[1]+")")
+}
