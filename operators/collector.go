@@ -25,6 +25,8 @@ type link struct {
 // plain field, which the task publishes when it polls.
 type countingCollector[T any] struct {
 	next func(T) error
+	// direct, if set, is the driver whose Collect next would call, which saves a call.
+	direct Collector[T]
 	// If the target is a chained map from T to T, Collect calls its function
 	// and goes on with its collector, which saves one of the map's two calls.
 	mapping mapping[T, T]
@@ -44,7 +46,11 @@ func (c *countingCollector[T]) Collect(v T) error {
 	}
 	c.records++
 	c.busy = true
-	err = c.next(v)
+	if c.direct != nil {
+		err = c.direct.Collect(v)
+	} else {
+		err = c.next(v)
+	}
 	c.busy = false
 	if err != nil {
 		return c.fail(err)
@@ -61,7 +67,7 @@ func (c *countingCollector[T]) fail(cause error) error {
 		cause = exchangeError(cause)
 	}
 	err := c.to.op.fail(cause)
-	c.next, c.mapping.f = func(T) error { return err }, nil
+	c.next, c.direct, c.mapping.f = func(T) error { return err }, nil, nil
 	return err
 }
 
@@ -90,8 +96,14 @@ func connect[T any](op *TaskContext, targets []target) *countingCollector[T] {
 
 func newCollector[T any](t *task, to target) *countingCollector[T] {
 	c := &countingCollector[T]{next: to.collect.(func(T) error), link: link{task: t, to: to}}
-	if m, ok := to.driver.(*chainedMapDriver[T, T]); ok {
-		c.mapping = m.mapping
+	switch driver := to.driver.(type) {
+	case *chainedMapDriver[T, T]:
+		c.mapping = driver.mapping
+	case sinkDriver[T]:
+		c.direct = driver.Sink
+	case inlined[T]: // next is its own function already
+	case Collector[T]:
+		c.direct = driver
 	}
 	t.links = append(t.links, &c.link)
 	return c

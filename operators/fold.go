@@ -96,12 +96,12 @@ func (t *foldTable[K, V]) drain(f func(Pair[K, V]) error) error {
 }
 
 func (f *fold[K, T, V, O]) running(name string) Stream[O] {
-	run := func(_ *TaskContext, in Input[[]byte], out Collector[O]) error {
+	run := func(_ *TaskContext, in *gateReader, out Collector[O]) error {
 		table, err := f.newTable()
 		if err != nil {
 			return err
 		}
-		return table.addAll(in.(*gateReader), func(state *Pair[K, V]) error { return out.Collect(f.result(state.Key, state.Value)) })
+		return table.addAll(in, func(state *Pair[K, V]) error { return out.Collect(f.result(state.Key, state.Value)) })
 	}
 	return addKeyed(f.in.stream.job, name, keyedEdges(f.in, 0, f.value, f.codec), run)
 }
@@ -140,7 +140,7 @@ func (f *fold[K, T, V, O]) combine(task *TaskContext, out Collector[Pair[K, V]])
 }
 
 // runFinal sorts only if the keys outgrow the table.
-func (f *fold[K, T, V, O]) runFinal(task *TaskContext, in Input[[]byte], out Collector[O]) error {
+func (f *fold[K, T, V, O]) runFinal(task *TaskContext, in *gateReader, out Collector[O]) error {
 	table, err := f.newTable()
 	if err != nil {
 		return err
@@ -158,7 +158,7 @@ func (f *fold[K, T, V, O]) runFinal(task *TaskContext, in Input[[]byte], out Col
 		}
 		return overflow.Add(key, buf[len(key):])
 	}
-	if err := table.addAll(in.(*gateReader), func(*Pair[K, V]) error {
+	if err := table.addAll(in, func(*Pair[K, V]) error {
 		if !table.exceeds(half) {
 			return nil
 		}

@@ -6,7 +6,7 @@ import "iter"
 // has ended. values can be ranged over once, during the call, and may be larger
 // than memory.
 func GroupReduce[K comparable, T, O any](in Keyed[K, T], f func(key K, values iter.Seq[T], out Collector[O]) error) Stream[O] {
-	return addKeyed(in.stream.job, "groupReduce", in.edges(0), func(task *TaskContext, records Input[[]byte], out Collector[O]) error {
+	return addKeyed(in.stream.job, "groupReduce", in.edges(0), func(task *TaskContext, records *gateReader, out Collector[O]) error {
 		g, err := emptyGroups(task, in.stream, task.sortMemory())
 		if err != nil {
 			return err

@@ -13,7 +13,7 @@ import (
 func CoGroup[K comparable, L, R, O any](
 	left Keyed[K, L], right Keyed[K, R], f func(key K, left iter.Seq[L], right iter.Seq[R], out Collector[O]) error,
 ) Stream[O] {
-	return addTwoInput("coGroup", left, right, func(task *TaskContext, in Input[[]byte], out Collector[O]) error {
+	return addTwoInput("coGroup", left, right, func(task *TaskContext, in *gateReader, out Collector[O]) error {
 		l, r, err := sortBoth(task, in, left.stream, right.stream, task.sortMemory())
 		if err != nil {
 			return err
@@ -55,7 +55,7 @@ func FullJoin[K comparable, L, R, O any](left Keyed[K, L], right Keyed[K, R], f 
 }
 
 func addTwoInput[K comparable, L, R, O any](
-	name string, left Keyed[K, L], right Keyed[K, R], run func(*TaskContext, Input[[]byte], Collector[O]) error,
+	name string, left Keyed[K, L], right Keyed[K, R], run func(*TaskContext, *gateReader, Collector[O]) error,
 ) Stream[O] {
 	return addKeyed(left.stream.job, name, slices.Concat(left.edges(0), right.edges(1)), run)
 }
@@ -78,7 +78,7 @@ type joiner[L, R, O any] struct {
 }
 
 func addJoin[K comparable, L, R, O any](name string, left Keyed[K, L], right Keyed[K, R], j joiner[L, R, O]) Stream[O] {
-	return addTwoInput(name, left, right, func(task *TaskContext, in Input[[]byte], out Collector[O]) error {
+	return addTwoInput(name, left, right, func(task *TaskContext, in *gateReader, out Collector[O]) error {
 		matchBytes := task.sortMemory() / 8
 		l, r, err := sortBoth(task, in, left.stream, right.stream, task.sortMemory()-matchBytes)
 		if err != nil {

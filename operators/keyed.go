@@ -103,6 +103,9 @@ func (k Keyed[K, T]) edges(side uint32) []*edge {
 func identity[T any](v T) T { return v }
 
 // addKeyed adds an operator that reads keyed records.
-func addKeyed[O any](job *Job, name string, inputs []*edge, run func(*TaskContext, Input[[]byte], Collector[O]) error) Stream[O] {
-	return streamOf[O](job, job.add(newNode(driverOf(name, run), encoded), inputs))
+func addKeyed[O any](job *Job, name string, inputs []*edge, run func(*TaskContext, *gateReader, Collector[O]) error) Stream[O] {
+	op := driverOf(name, func(task *TaskContext, in Input[[]byte], out Collector[O]) error {
+		return run(task, in.(*gateReader), out) // which is what encoded returns
+	})
+	return streamOf[O](job, job.add(newNode(op, encoded), inputs))
 }

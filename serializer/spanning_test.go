@@ -223,6 +223,15 @@ func FuzzRecordDecoder(f *testing.F) {
 		require.Equal(t, numbers, got[:serializer.ReadBatch(&c, serializer.Uint64(), got, maxPayload)])
 
 		c.Reset(stream)
+		payloads := make([][]byte, segment)
+		n := serializer.ReadBatch(&c, serializer.Borrowed(serializer.Bytes()), payloads, maxPayload)
+		for i, payload := range payloads[:n] {
+			require.Equal(t, want[i], entry{payload: string(payload)})
+			require.Equal(t, len(payload), cap(payload))
+		}
+		require.True(t, n == len(payloads) || n == len(want) || want[n].event, "the batch stops early, at %d", n)
+
+		c.Reset(stream)
 		for i := range numbers {
 			if bits, ok := serializer.ReadWord(&c); ok {
 				require.Equal(t, numbers[i], bits)

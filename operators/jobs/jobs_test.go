@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"flag"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -79,6 +80,27 @@ func TestWordCountSplitsAtUnicodeSpace(t *testing.T) {
 	cfg := operators.RunConfig{Environment: operators.Environment{Stdin: strings.NewReader("a")}}
 	assert.Equal(t, []string{"a\t3\n", "b\xa0\x85\x00c\t1\n", "à\t1\n"}, run(t, cfg, jobs.WordCount(), "--input", path, "--input", "-"))
 	assert.Equal(t, []string{"a\t1\n", "a\t2\n"}, run(t, cfg, jobs.WordCount(), "--input", path, "--updates")[:2])
+}
+
+type wordList []string
+
+func (l *wordList) Collect(c jobs.Count) error {
+	*l = append(*l, c.Word)
+	return nil
+}
+
+func TestWordsAgreeWithFields(t *testing.T) {
+	pieces := []string{"a", "!", "\x7f", "longerthan8", " ", "\t", "\x1f", "\x00", "\x80", "\xa0", "\xff", "\u00a0", "é", "\u3000"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		var line strings.Builder
+		for range random.IntN(16) {
+			line.WriteString(pieces[random.IntN(len(pieces))])
+		}
+		got := wordList{}
+		require.NoError(t, jobs.Words(line.String(), &got))
+		require.Equal(t, strings.Fields(line.String()), []string(got), "%q", line.String())
+	}
 }
 
 func TestWordCountPrintsWhileTheSocketIsOpen(t *testing.T) {

@@ -1,8 +1,10 @@
 package jobs
 
 import (
+	"encoding/binary"
 	"errors"
 	"flag"
+	"math/bits"
 	"slices"
 	"unicode"
 	"unicode/utf8"
@@ -70,6 +72,12 @@ type Count struct {
 func Words(line string, out operators.Collector[Count]) error {
 	start := 0
 	for i := 0; i < len(line); {
+		if i+8 <= len(line) {
+			n := plainBytes(binary.LittleEndian.Uint64([]byte(line[i : i+8])))
+			if i += n; n == 8 {
+				continue
+			}
+		}
 		b := line[i]
 		if b > ' ' && b < utf8.RuneSelf {
 			i++
@@ -95,4 +103,11 @@ func Words(line string, out operators.Collector[Count]) error {
 		return out.Collect(Count{line[start:], 1})
 	}
 	return nil
+}
+
+// plainBytes counts the leading bytes of w that are ASCII and above the space.
+// It has no branch, so a word's length costs no wrong guess.
+func plainBytes(w uint64) int {
+	const each = 0x0101010101010101
+	return bits.TrailingZeros64((w-(' '+1)*each|w)&(utf8.RuneSelf*each)) / 8
 }
