@@ -46,13 +46,30 @@ func (c number[T]) Decode(src []byte) (T, error) {
 	return getNumber[T](src), nil
 }
 
-func (number[T]) EncodeBatch(dst []byte, stride int, values []T) {
+// Records are one header byte apart. With that stride a constant, four values
+// share one bounds check and one turn of the loop.
+
+func (c number[T]) EncodeBatch(dst []byte, stride int, values []T) {
+	if step := c.Size() + 1; stride == step {
+		for ; len(values) > 4 && len(dst) > 4*step; values, dst = values[4:], dst[4*step:] {
+			putNumber(dst, values[0])
+			putNumber(dst[step:], values[1])
+			putNumber(dst[2*step:], values[2])
+			putNumber(dst[3*step:], values[3])
+		}
+	}
 	for i, v := range values {
 		putNumber(dst[i*stride:], v)
 	}
 }
 
-func (number[T]) DecodeBatch(values []T, src []byte, stride int) {
+func (c number[T]) DecodeBatch(values []T, src []byte, stride int) {
+	if step := c.Size() + 1; stride == step {
+		for ; len(values) > 4 && len(src) > 4*step; values, src = values[4:], src[4*step:] {
+			values[0], values[1] = getNumber[T](src), getNumber[T](src[step:])
+			values[2], values[3] = getNumber[T](src[2*step:]), getNumber[T](src[3*step:])
+		}
+	}
 	for i := range values {
 		values[i] = getNumber[T](src[i*stride:])
 	}

@@ -55,10 +55,8 @@ func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T, maxPaylo
 	}
 	if batch := shortBatchCodec(codec); batch != nil {
 		stride := 1 + batch.Size()
-		for limit := min(len(values)*stride, len(rest)-stride+1); used < limit && int(rest[used]) == stride-1; used += stride {
-			n++
-		}
-		if n > 0 {
+		if n = countRun(rest, stride, len(values)); n > 0 {
+			used = n * stride
 			batch.DecodeBatch(values[:n], rest[1:used], stride)
 		}
 	}
@@ -75,6 +73,21 @@ func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T, maxPaylo
 		values[n], used = v, end
 	}
 	c.Advance(used, n)
+	return n
+}
+
+// countRun counts the whole records of stride bytes at the start of src, up to limit.
+func countRun(src []byte, stride, limit int) (n int) {
+	limit = min(limit, len(src)/stride)
+	header := byte(stride - 1)
+	for at := 0; n+4 <= limit; n, at = n+4, at+4*stride {
+		if (src[at]^header)|(src[at+stride]^header)|(src[at+2*stride]^header)|(src[at+3*stride]^header) != 0 {
+			break
+		}
+	}
+	for n < limit && src[n*stride] == header {
+		n++
+	}
 	return n
 }
 

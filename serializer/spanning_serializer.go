@@ -134,8 +134,10 @@ func (s *SpanningRecordSerializer[T]) WriteBatch(b *memsegment.BufferBuilder, va
 		return 0
 	}
 	rest = rest[:n*stride]
-	for i := 0; i < len(rest); i += stride {
-		rest[i] = byte(stride - 1)
+	// Copying fills many headers at once. The payloads between them are overwritten next.
+	rest[0] = byte(stride - 1)
+	for filled := stride; filled < len(rest); filled *= 2 {
+		copy(rest[filled:], rest[:filled])
 	}
 	s.batch.EncodeBatch(rest[1:], stride, values[:n])
 	b.Advance(len(rest), n)

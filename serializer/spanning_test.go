@@ -242,3 +242,32 @@ func FuzzRecordDecoder(f *testing.F) {
 		}
 	})
 }
+
+func TestBatchesOfEveryLengthAndWidthMatchSingleValues(t *testing.T) {
+	checkBatches[uint8](t)
+	checkBatches[int16](t)
+	checkBatches[float32](t)
+	checkBatches[int64](t)
+}
+
+func checkBatches[T serializer.Numeric](t *testing.T) {
+	t.Helper()
+	codec := serializer.Number[T]()
+	stride := 1 + codec.Size()
+	var values []T
+	var stream []byte
+	for n := 1; n <= 20; n++ {
+		values = append(values, T(n*n*7919))
+		stream, _ = codec.Append(append(stream, byte(codec.Size())), values[n-1])
+
+		encoded := bytes.Repeat([]byte{byte(codec.Size())}, len(stream))
+		codec.EncodeBatch(encoded[1:], stride, values)
+		require.Equal(t, stream, encoded)
+
+		// A longer record follows, and then more that would do.
+		var c memsegment.Cursor
+		c.Reset(slices.Concat(stream, []byte{byte(stride)}, make([]byte, stride), stream, stream))
+		got := make([]T, 64)
+		require.Equal(t, values, got[:serializer.ReadBatch(&c, codec, got, maxPayload)])
+	}
+}
