@@ -96,11 +96,21 @@ func (t *Table[V]) Prefetch(keys []Key) {
 	keys = keys[:min(len(keys), Batch)]
 	slots, mask := t.slots, uint64(len(t.slots)-1)
 	for i := range keys {
-		found[i] = uint32(slots[keys[i].hash&mask])
+		hash := keys[i].hash
+		slot, next := slots[hash&mask], slots[(hash+1)&mask]
+		if slot>>32 != hash {
+			slot = next
+		}
+		if slot>>32 != hash {
+			slot = 1 // the first entry costs nothing to fetch
+		}
+		found[i] = uint32(slot)
 	}
 	var sum uint64
 	for _, index := range found[:len(keys)] {
-		sum += t.at(max(index, 1) - 1).low
+		// An entry may lie across two cache lines.
+		e := t.at(max(index, 1) - 1)
+		sum += e.low + uint64(*(*byte)(unsafe.Add(unsafe.Pointer(e), unsafe.Sizeof(*e)-1)))
 	}
 	t.prefetched = sum
 }
@@ -153,14 +163,18 @@ func (t *Table[V]) grow() {
 	old := t.slots
 	t.slots = make([]uint64, 2*len(old))
 	mask := uint64(len(t.slots) - 1)
+	// Half of the slots are empty, at random, so they are dropped without a branch.
+	used := 0
 	for _, slot := range old {
-		if slot != 0 {
-			i := slot >> 32 & mask
-			for t.slots[i] != 0 {
-				i = (i + 1) & mask
-			}
-			t.slots[i] = slot
+		old[used] = slot
+		used += int((slot | -slot) >> 63)
+	}
+	for _, slot := range old[:used] {
+		i := slot >> 32 & mask
+		for t.slots[i] != 0 {
+			i = (i + 1) & mask
 		}
+		t.slots[i] = slot
 	}
 }
 
