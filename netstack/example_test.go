@@ -23,9 +23,6 @@ func Example() {
 	producer, err := netstack.Listen("127.0.0.1:0", netstack.Config{})
 	check(err)
 	defer producer.Close()
-	consumer, err := netstack.New(netstack.Config{})
-	check(err)
-	defer consumer.Close()
 
 	part, err := producer.NewResultPartition(ctx, netstack.PartitionConfig{ID: "numbers", Subpartitions: 1})
 	check(err)
@@ -38,6 +35,9 @@ func Example() {
 		check(part.Finish())
 	}()
 
+	consumer, err := netstack.New(netstack.Config{})
+	check(err)
+	defer consumer.Close()
 	gate, err := consumer.NewInputGate(ctx, netstack.GateConfig{Sources: []netstack.Source{
 		{Addr: producer.Addr().String(), Partition: "numbers"},
 	}})
