@@ -120,6 +120,12 @@ func TestThroughputShapes(t *testing.T) {
 	}
 }
 
+func TestTheShortestRunStillChecksRecords(t *testing.T) {
+	for _, command := range []string{"throughput", "latency", "job remote"} {
+		require.Positive(t, verified(t, command+brief+"--duration 1ns").RecordsReceived, command)
+	}
+}
+
 func TestLatency(t *testing.T) {
 	addr, _ := serve(t, "")
 	for name, flags := range map[string]string{"eventloop": "", "local": "--link local", "timer": "--flush 2ms", "server": "--server " + addr} {

@@ -75,7 +75,7 @@ func (w *writer) run() error {
 func (w *writer) more(count uint64) bool {
 	w.side.publish(Tally{Records: int64(count-w.published) * int64(w.copies(w.channelsOf(w.index)))}, 0)
 	w.published = count
-	return !w.side.stop.Load()
+	return count == 0 || !w.side.stop.Load() // a run with no records would verify nothing
 }
 
 func (w *writer) recordWriter() *netstack.RecordWriter[uint64] {

@@ -117,7 +117,7 @@ func (p *probe) run(ctx context.Context, schedule Schedule, gap time.Duration, r
 // catching up would send records in pairs, and the second finds everything awake.
 func (p *probe) send(ctx context.Context, gap time.Duration) error {
 	var stamp [stampBytes]byte
-	for due := time.Since(p.epoch) + gap; ctx.Err() == nil; p.sent++ {
+	for due := time.Since(p.epoch) + gap; p.sent == 0 || ctx.Err() == nil; p.sent++ {
 		wait := due - time.Since(p.epoch)
 		time.Sleep(wait)
 		now := time.Since(p.epoch)
