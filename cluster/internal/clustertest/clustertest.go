@@ -2,6 +2,8 @@
 package clustertest
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -53,14 +55,22 @@ func Need(t *testing.T, programs ...string) {
 	}
 }
 
-// Addrs returns n loopback addresses that were free a moment ago.
-func Addrs(t require.TestingT, n int) []string {
-	addrs := make([]string, n)
-	for i := range addrs {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(t, err)
-		defer l.Close()
-		addrs[i] = l.Addr().String()
+// Addrs returns n loopback addresses for a program to listen on. Their ports lie
+// below those that the system picks by itself, so no other socket takes one
+// meanwhile. Holding the same UDP port keeps each from tests in other processes.
+func Addrs(t *testing.T, n int) (addrs []string) {
+	for tries := 0; len(addrs) < n; tries++ {
+		require.Less(t, tries, 1000, "no port is free")
+		addr := fmt.Sprintf("127.0.0.1:%d", 10_000+rand.IntN(20_000))
+		claim, err := net.ListenPacket("udp", addr)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = claim.Close() })
+		if l, err := net.Listen("tcp", addr); err == nil {
+			require.NoError(t, l.Close())
+			addrs = append(addrs, addr)
+		}
 	}
 	return addrs
 }
