@@ -10,8 +10,15 @@ import (
 	"sync"
 )
 
-// Version returns the main module's version, as the go command recorded it.
+// release is set by .ci/release, through the linker.
+var release string
+
+// Version returns the release's version, or else the main module's as the go
+// command recorded it.
 func Version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
