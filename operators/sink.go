@@ -29,7 +29,7 @@ func (d sinkDriver[T]) Setup(task *TaskContext, _ Collector[struct{}]) error {
 	return d.Sink.Setup(task)
 }
 
-func (d sinkDriver[T]) collectFunc() func(T) error { return d.Sink.Collect } //nolint:unused // the linter misses that it implements inlined
+func (d sinkDriver[T]) collectFunc() func(T) error { return d.Collect } //nolint:unused // the linter misses that it implements inlined
 
 // ForEach adds a sink that calls f for each record, from all subtasks at once.
 func ForEach[T any](in Stream[T], f func(v T) error) Stream[struct{}] {
