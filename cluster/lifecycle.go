@@ -19,7 +19,7 @@ const rootCauseTimeout = 5 * time.Second
 
 // errUndecided marks a job whose files must be left alone, because rank 0 may
 // have written _SUCCESS before it was lost.
-var errUndecided = errors.New("every result was committed by this node; the job succeeded if its output has _SUCCESS")
+var errUndecided = errors.New("every node had committed its results; the job succeeded if its output has _SUCCESS")
 
 // run takes this node through the job, from its first step to the clean-up.
 func (j *Job) run(joinTimeout time.Duration) {
@@ -65,7 +65,7 @@ func (j *Job) run(joinTimeout time.Duration) {
 	j.cancel(nil)
 }
 
-// execute goes as far as committing this node's files. Its error is the job's root cause.
+// execute goes on until every node has committed its files. Its error is the job's root cause.
 func (j *Job) execute(joinTimeout time.Duration) (execution *operators.Execution, err error) {
 	defer func() {
 		if err != nil {
@@ -103,7 +103,12 @@ func (j *Job) execute(joinTimeout time.Duration) (execution *operators.Execution
 	if err := j.barrier(stepRan); err != nil {
 		return execution, err
 	}
-	return execution, execution.Commit()
+	if err := execution.Commit(); err != nil {
+		return execution, err
+	}
+	// Until all have committed, a _SUCCESS may be an earlier run's, and so cannot
+	// stand in for rank 0's verdict.
+	return execution, j.barrier(stepCommitted)
 }
 
 func (j *Job) runTasks(execution *operators.Execution, id string, out *output) error {
@@ -123,7 +128,7 @@ func (j *Job) runTasks(execution *operators.Execution, id string, out *output) e
 // a failure, and returns false if it has done so already.
 func (j *Job) decide(execution *operators.Execution, withhold func() bool) error {
 	if j.node.cfg.Rank == 0 {
-		if err := j.barrier(stepCommitted); err != nil {
+		if err := j.barrier(stepPledged); err != nil {
 			return err
 		}
 		if !withhold() {
@@ -131,13 +136,13 @@ func (j *Job) decide(execution *operators.Execution, withhold func() bool) error
 		}
 		return execution.Complete()
 	}
-	j.reach(stepCommitted)
+	j.reach(stepPledged)
 	var verdict error
 	err := j.await(context.Background(), func() bool {
 		switch leader := j.reports[0]; {
 		case leader.Failure != nil:
 			verdict = leader.Failure
-		case leader.Step == stepCompleted:
+		case slices.ContainsFunc(j.reports, func(r report) bool { return r.Step == stepCompleted }):
 			return true
 		case j.leaderLost != nil:
 			verdict = &failure{Text: fmt.Sprintf("%v; %v", j.leaderLost, errUndecided), cause: errUndecided}

@@ -26,7 +26,8 @@ const (
 	stepPrepared
 	stepRan
 	stepCommitted
-	stepCompleted // from rank 0: the job has succeeded
+	stepPledged   // it knows that all have committed, and undoes its files only if rank 0 says so
+	stepCompleted // the job has succeeded: rank 0 says so first, and the others repeat it
 )
 
 // A report is a node's latest state in one job. It makes earlier ones stale.

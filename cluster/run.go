@@ -20,7 +20,8 @@ type RunConfig struct {
 
 // Run runs s together with the other peers, which must be given the same s and
 // may start in any order. It returns nil on all of them or the root cause on
-// all of them. Cancelling ctx cancels the job everywhere.
+// all of them, except that a node which loses rank 0 just before its verdict
+// returns an error that points to _SUCCESS. Cancelling ctx cancels the job everywhere.
 func Run(ctx context.Context, s Submission, cfg RunConfig) error {
 	if err := cfg.check(s); err != nil {
 		return err
