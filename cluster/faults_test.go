@@ -125,3 +125,22 @@ func TestARankThatMissesTheVerdictLearnsItFromAnother(t *testing.T) {
 	}
 	assert.Len(t, clustertest.Results(t, out), 3)
 }
+
+func TestRanksThatFailAtOnceReportOneCause(t *testing.T) {
+	t.Parallel()
+	var running sync.WaitGroup
+	running.Add(3)
+	errs := runAll(t.Context(), t, 3, cluster.Submission{Job: "job", Parallelism: 3}, func(p *process) {
+		p.Jobs = jobOf(func(job *operators.Job) {
+			operators.Print(operators.Generate(job, func(*operators.TaskContext, operators.Collector[string]) error {
+				running.Done()
+				running.Wait()
+				return errors.New("boom")
+			}))
+		})
+	})
+	for _, err := range errs {
+		require.ErrorContains(t, err, "boom")
+		assert.EqualError(t, err, errs[0].Error())
+	}
+}

@@ -17,6 +17,10 @@ import (
 // waits to be told why. After that, its own error is the best there is.
 const rootCauseTimeout = 5 * time.Second
 
+// agreementTimeout is how long a node whose job has failed waits for rank 0's
+// choice of root cause. It is well within stopTimeout.
+const agreementTimeout = 2 * time.Second
+
 // errUndecided marks a job whose files must be left alone, because rank 0 may
 // have written _SUCCESS before it was lost.
 var errUndecided = errors.New("every node had committed its results; the job succeeded if its output has _SUCCESS")
@@ -42,11 +46,14 @@ func (j *Job) run(joinTimeout time.Duration) {
 	var outcome *failure
 	if err != nil {
 		outcome = n.blame(err, false)
-		if execution != nil && !errors.Is(err, errUndecided) {
+	}
+	if err != nil && !errors.Is(err, errUndecided) {
+		if execution != nil {
 			if err := execution.Abort(); err != nil {
 				log.Warn("could not remove the job's unfinished files", "error", err)
 			}
 		}
+		outcome = j.agreeOn(outcome)
 	}
 	j.sample()
 	j.tell(func(r *report) {
@@ -150,6 +157,28 @@ func (j *Job) decide(execution *operators.Execution, withhold func() bool) error
 		return verdict != nil
 	})
 	return cmp.Or(err, verdict)
+}
+
+// agreeOn returns rank 0's root cause if that can be had, and otherwise own.
+// Nodes that fail at the same moment each see another cause first.
+func (j *Job) agreeOn(own *failure) *failure {
+	rank := j.node.cfg.Rank
+	if rank == 0 {
+		return own
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), agreementTimeout)
+	defer cancel()
+	var leaders *failure
+	err := j.await(ctx, func() bool {
+		leaders = j.reports[0].Failure
+		joined := j.reports[rank].Step >= stepAccepted
+		return leaders != nil || j.leaderLost != nil || !joined
+	})
+	// Of two with the same text, own may have the error behind it.
+	if err != nil || leaders == nil || leaders.Text == own.Text {
+		return own
+	}
+	return leaders
 }
 
 func (j *Job) reach(s step) { j.tell(func(r *report) { r.Step = s }) }
