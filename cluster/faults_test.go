@@ -144,3 +144,28 @@ func TestRanksThatFailAtOnceReportOneCause(t *testing.T) {
 		assert.EqualError(t, err, errs[0].Error())
 	}
 }
+
+func TestAJobWaitsForANodeThatIsLateToNoticeARestart(t *testing.T) {
+	t.Parallel()
+	var cut atomic.Bool
+	peers := clustertest.Addrs(t, 3)
+	start := func(rank int) *cluster.Node {
+		cfg := cluster.NodeConfig{Config: cluster.Config{Peers: peers, Rank: rank}}
+		cable{0, 2, cut.Load}.plug(&cfg.Config)
+		return clustertest.StartNode(t, cfg)
+	}
+	restarted, origin, late := start(0), start(1), start(2)
+	clustertest.AwaitReady(t, restarted, origin, late)
+	cut.Store(true)
+	require.NoError(t, restarted.Close())
+	clustertest.Eventually(t, func(c *assert.CollectT) { assert.Error(c, origin.Ready()) })
+	start(0)
+	clustertest.AwaitReady(t, origin)
+
+	job := submit(t, origin, "iterate")
+	clustertest.Eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, late.Jobs()) })
+	cut.Store(false)
+	lines, err := finish(t, job)
+	require.NoError(t, err)
+	assert.Len(t, lines, 3)
+}

@@ -135,7 +135,17 @@ func (j *Job) hear(rank int, r report) {
 	j.update(func() { j.reports[rank] = r })
 }
 
+// lose fails the job for the loss of rank. Until a submitted job is announced,
+// only its origin watches the others: this node may be late to notice a restart
+// that came before the job. It cannot be once all have joined, since the new
+// process joins only when this node has dialled it.
 func (j *Job) lose(rank int, f *failure) {
+	j.mu.Lock()
+	announced := j.reports[j.origin].Step >= stepAnnounced
+	j.mu.Unlock()
+	if !announced && !j.alone && j.origin != rank && j.origin != j.node.cfg.Rank {
+		return
+	}
 	j.fail(f)
 	if rank == 0 {
 		j.update(func() { j.leaderLost = f })

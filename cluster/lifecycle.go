@@ -80,11 +80,15 @@ func (j *Job) execute(joinTimeout time.Duration) (execution *operators.Execution
 			err = context.Cause(j.ctx)
 		}
 	}()
-	members, err := j.join(joinTimeout)
-	if err != nil {
+	if _, err := j.join(joinTimeout); err != nil {
 		return nil, err
 	}
 	if err := j.awaitAnnounced(); err != nil {
+		return nil, err
+	}
+	// The first join may have counted a process that has since been replaced.
+	members, err := j.join(joinTimeout)
+	if err != nil {
 		return nil, err
 	}
 	out := &output{job: j}
