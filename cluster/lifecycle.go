@@ -92,8 +92,11 @@ func (j *Job) execute(joinTimeout time.Duration) (execution *operators.Execution
 		return nil, err
 	}
 	out := &output{job: j}
-	if execution, err = j.prepare(members, out); err != nil {
-		return nil, err
+	if err := out.carry("prepare", func() (err error) {
+		execution, err = j.prepare(members, out)
+		return err
+	}); err != nil {
+		return execution, err
 	}
 	if err := j.barrier(stepPrepared); err != nil {
 		return execution, err
@@ -103,35 +106,21 @@ func (j *Job) execute(joinTimeout time.Duration) (execution *operators.Execution
 	}
 
 	// Rank 0's instance keeps two runs that share an output folder apart.
-	if err := j.runTasks(execution, j.id+"-"+members[0].Instance, out); err != nil {
-		j.failOrAwaitCause(err)
-	}
-	out.close()
-	if j.ctx.Err() != nil {
-		return execution, context.Cause(j.ctx)
+	if err := out.carry("run", func() error {
+		return execution.Run(j.ctx, j.id+"-"+members[0].Instance, j.node.mesh.Endpoint(), j.node.addrs)
+	}); err != nil {
+		return execution, err
 	}
 	j.sample()
 	if err := j.barrier(stepRan); err != nil {
 		return execution, err
 	}
-	if err := execution.Commit(); err != nil {
+	if err := out.carry("commit", execution.Commit); err != nil {
 		return execution, err
 	}
 	// Until all have committed, a _SUCCESS may be an earlier run's, and so cannot
 	// stand in for rank 0's verdict.
 	return execution, j.barrier(stepCommitted)
-}
-
-func (j *Job) runTasks(execution *operators.Execution, id string, out *output) error {
-	if j.followed {
-		if err := out.open(); err != nil {
-			return err
-		}
-	}
-	if err := execution.Run(j.ctx, id, j.node.mesh.Endpoint(), j.node.addrs); err != nil || !j.followed {
-		return err
-	}
-	return out.finish()
 }
 
 // decide leaves the last word to rank 0, so that no node undoes its files or

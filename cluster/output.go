@@ -11,11 +11,12 @@ import (
 	"github.com/sluice/sluice/netstack"
 )
 
-// An output carries what one node's tasks print to the origin of a followed
-// job. It is an exchange of its own, so a slow client holds back that job and
-// never the control messages.
+// An output carries what a followed job prints on one node to its origin. It
+// has exchanges of its own, so a slow client holds back that job and never the
+// control messages.
 type output struct {
 	job        *Job
+	phase      string
 	partition  *netstack.ResultPartition
 	collecting sync.WaitGroup
 }
@@ -28,18 +29,41 @@ func (o *output) Write(lines []byte) (int, error) {
 	return len(lines), nil
 }
 
+// carry runs one phase of the job's own code, and returns the job's root cause
+// if it has one by then. Each phase has its own exchange, so that the origin has
+// all that the tasks printed before any file is committed.
+func (o *output) carry(phase string, work func() error) error {
+	o.phase = phase
+	steps := []func() error{work}
+	if o.job.followed {
+		steps = []func() error{o.open, work, o.finish}
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			o.job.failOrAwaitCause(err)
+			break
+		}
+	}
+	o.close()
+	return context.Cause(o.job.ctx)
+}
+
 // open makes the partition and, on the origin, starts to collect from every node's.
-func (o *output) open() (err error) {
+func (o *output) open() error {
 	j, rank := o.job, o.job.node.cfg.Rank
-	o.partition, err = j.node.mesh.Endpoint().NewResultPartition(j.ctx, netstack.PartitionConfig{ID: o.id(rank), Subpartitions: 1})
-	if err == nil && rank == j.origin {
+	partition, err := j.node.mesh.Endpoint().NewResultPartition(j.ctx, netstack.PartitionConfig{ID: o.id(rank), Subpartitions: 1})
+	if err != nil {
+		return err
+	}
+	o.partition = partition
+	if rank == j.origin {
 		o.collecting.Go(func() {
 			if err := o.collect(j.ctx); err != nil {
 				j.failOrAwaitCause(fmt.Errorf("collecting the job's output: %w", err))
 			}
 		})
 	}
-	return err
+	return nil
 }
 
 // finish returns once the origin has taken all that was written.
@@ -59,7 +83,7 @@ func (o *output) close() {
 	}
 }
 
-func (o *output) id(rank int) string { return fmt.Sprintf("output/%s/%d", o.job.id, rank) }
+func (o *output) id(rank int) string { return fmt.Sprintf("output/%s/%s/%d", o.job.id, o.phase, rank) }
 
 func (o *output) collect(ctx context.Context) error {
 	n := o.job.node

@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -205,4 +206,32 @@ func TestAJobWhoseOriginIsAlreadyLostFails(t *testing.T) {
 	job := node.Job("late")
 	<-job.Done()
 	require.ErrorContains(t, job.Err(), "lost rank 1 ("+peers[1]+")")
+}
+
+// chatty is a source that prints at each point where a job's own code runs.
+type chatty struct{}
+
+func say(task *operators.TaskContext, line string) error {
+	_, err := fmt.Fprintln(task.Stdout(), line)
+	return err
+}
+
+func (chatty) Splits(task *operators.TaskContext) ([]operators.Split, error) {
+	return make([]operators.Split, task.Parallelism()), say(task, "listed")
+}
+
+func (chatty) Read(task *operators.TaskContext, _ operators.Split, out operators.Collector[string]) error {
+	task.OnCommit(func() error { return say(task, "committed") }, nil)
+	return out.Collect("read")
+}
+
+func TestAFollowerGetsWhatIsPrintedBeforeAndAfterTheTasks(t *testing.T) {
+	t.Parallel()
+	var cfg cluster.NodeConfig
+	cfg.Jobs = jobOf(func(job *operators.Job) {
+		operators.Print(operators.AddSource(job, "chatty", func() operators.Source[string] { return chatty{} }))
+	})
+	lines, err := finish(t, submit(t, clustertest.StartNodes(t, 3, cfg)[1], "job"))
+	require.NoError(t, err)
+	assert.Equal(t, sortedLines(strings.Repeat("listed\nread\ncommitted\n", 3)), lines)
 }
