@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/cluster/internal/jsontext"
 	"github.com/sluice/sluice/cluster/internal/mesh"
 )
 
@@ -84,6 +85,9 @@ func (n *Node) ready() error {
 // on [Job.Output]; without, each node prints its own share. The error matches
 // [ErrInvalid], [ErrNotReady] or [ErrBusy].
 func (n *Node) Submit(s Submission, follow bool) (*Job, error) {
+	if err := jsontext.Check(s.Args); err != nil {
+		return nil, invalidError{err}
+	}
 	if err := n.cfg.check(s); err != nil {
 		return nil, err
 	}

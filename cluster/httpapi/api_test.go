@@ -116,3 +116,15 @@ func TestANodeWithoutItsPeerIsAliveButNotReady(t *testing.T) {
 		assert.Equal(t, want, code, line)
 	}
 }
+
+func TestAnArgumentThatJSONWouldAlterIsRefused(t *testing.T) {
+	t.Parallel()
+	node := clustertest.StartNodes(t, 1, cluster.NodeConfig{DataDir: t.TempDir()})[0]
+	s := cluster.Submission{Job: "wordcount", Args: []string{"--input=caf\xe9.txt"}}
+	_, direct := node.Submit(s, false)
+	_, remote := serve(t, node, httpapi.Config{}).Submit(t.Context(), s)
+	for _, err := range []error{direct, remote} {
+		require.ErrorIs(t, err, cluster.ErrInvalid)
+		require.ErrorContains(t, err, `"--input=caf\xe9.txt" is not valid UTF-8`)
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/cluster"
+	"github.com/sluice/sluice/cluster/internal/jsontext"
 )
 
 // silenceTimeout is how long a client waits for an answer, or for a followed job's next event.
@@ -115,6 +116,9 @@ func call[T any](ctx context.Context, c Client, method, path string, request *su
 func (c Client) send(ctx context.Context, method, path string, request *submitRequest) (io.ReadCloser, error) {
 	var payload bytes.Buffer
 	if request != nil {
+		if err := jsontext.Check(request.Args); err != nil {
+			return nil, fmt.Errorf("%w argument: %w", cluster.ErrInvalid, err)
+		}
 		if err := json.NewEncoder(&payload).Encode(request); err != nil {
 			return nil, err
 		}
