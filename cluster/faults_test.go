@@ -169,3 +169,32 @@ func TestAJobWaitsForANodeThatIsLateToNoticeARestart(t *testing.T) {
 	require.NoError(t, err)
 	assert.Len(t, lines, 3)
 }
+
+func TestAFailureIsHeardWhileATaskBesideItWillNotStop(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Patience)
+	defer cancel()
+	var other atomic.Pointer[cluster.Job]
+	var tasks atomic.Int32
+	errs := runAll(ctx, t, 2, cluster.Submission{Job: "job", Parallelism: 4}, func(p *process) {
+		if p.Rank == 0 {
+			p.Started = other.Store
+		}
+		p.Jobs = jobOf(func(job *operators.Job) {
+			operators.Print(operators.Generate(job, func(task *operators.TaskContext, _ operators.Collector[string]) error {
+				switch {
+				case p.Rank == 0:
+					<-task.Context().Done()
+				case tasks.Add(1) == 1:
+					<-other.Load().Done()
+				default:
+					return errors.New("boom")
+				}
+				return nil
+			}))
+		})
+	})
+	require.NoError(t, ctx.Err())
+	require.ErrorContains(t, errs[0], "boom")
+	require.ErrorContains(t, errs[1], "boom")
+}

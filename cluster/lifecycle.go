@@ -209,6 +209,11 @@ func (j *Job) prepare(members []mesh.Member, out *output) (*operators.Execution,
 		Rank: cfg.Rank, Nodes: len(members), Environment: cfg.Environment,
 		// All nodes must agree, and they do not know each other's budgets, so this assumes the default.
 		Parallelism: cmp.Or(j.submission.Parallelism, job.DefaultParallelism(len(members)*smallest.Cores, len(members), netstack.Config{})),
+		Failed: func(err error) {
+			if !followsOn(err) {
+				j.fail(j.node.blame(err, false))
+			}
+		},
 	}
 	share.Environment.Overwrite = j.submission.Overwrite
 	if j.followed {
@@ -243,12 +248,17 @@ func (j *Job) compareFingerprints() error {
 	return nil
 }
 
-// failOrAwaitCause fails the job with err. If err only says that something
-// happened elsewhere, the real reason is first given time to arrive.
-func (j *Job) failOrAwaitCause(err error) {
+// followsOn reports whether err only says that something happened elsewhere.
+func followsOn(err error) bool {
 	_, aborted := errors.AsType[*netstack.RemoteError](err)
 	_, unreachable := errors.AsType[*netstack.PeerError](err)
-	if aborted || unreachable || errors.Is(err, operators.ErrFollowOn) {
+	return aborted || unreachable || errors.Is(err, operators.ErrFollowOn)
+}
+
+// failOrAwaitCause fails the job with err. If err follows on, the real reason
+// is first given time to arrive.
+func (j *Job) failOrAwaitCause(err error) {
+	if followsOn(err) {
 		select {
 		case <-j.ctx.Done():
 		case <-time.After(rootCauseTimeout):

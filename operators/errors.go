@@ -45,6 +45,9 @@ func (t *TaskContext) failWith(err *TaskError) error {
 	first := context.Cause(t.ctx)
 	if first == error(err) { //nolint:errorlint // whether this very error came first
 		t.task.failed.Store(true)
+		if failed := t.execution.cfg.Failed; failed != nil {
+			failed(err)
+		}
 	}
 	t.task.wanted.Store(true)
 	return first

@@ -23,6 +23,9 @@ type NodeConfig struct {
 	// Parallelism is that of operators that set none. All nodes must agree on it.
 	Parallelism int
 	Environment Environment
+	// Failed, if set, is given the first [TaskError] as it happens, while Run
+	// still waits for the other tasks to stop. It must not block.
+	Failed func(error)
 }
 
 // Fingerprint is equal on two nodes when they are about to run the same job.

@@ -122,11 +122,8 @@ func (nodes localNodes) run(parent context.Context, endpoints []*netstack.Endpoi
 	errs := make([]error, len(nodes))
 	var running sync.WaitGroup
 	for i, e := range nodes {
-		running.Go(func() {
-			if errs[i] = e.Run(ctx, "job", endpoints[i], addrs); errs[i] != nil {
-				cancel(errOtherNode)
-			}
-		})
+		e.cfg.Failed = func(error) { cancel(errOtherNode) }
+		running.Go(func() { errs[i] = e.Run(ctx, "job", endpoints[i], addrs) })
 	}
 	running.Wait()
 	for _, err := range errs {
