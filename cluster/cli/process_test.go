@@ -93,12 +93,15 @@ func get(t require.TestingT, url string) string {
 type footprint struct{ heapBytes, bufferBytes, channels, goroutines, descriptors float64 }
 
 func measure(t require.TestingT, node httpapi.Client) footprint {
+	// The profile tells the heap straight after its collection. The metric would
+	// also count whatever garbage no collection has happened to free since.
+	var profile string
 	for range 2 { // the second collection empties the sync.Pools
-		get(t, node.URL+"/debug/pprof/heap?gc=1")
+		profile = get(t, node.URL+"/debug/pprof/heap?gc=1&debug=1")
 	}
-	metrics := get(t, node.URL+"/metrics")
+	figures := profile + get(t, node.URL+"/metrics")
 	value := func(name string) float64 {
-		match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(metrics)
+		match := regexp.MustCompile(`(?m)^` + name + ` (\S+)$`).FindStringSubmatch(figures)
 		require.NotNil(t, match, name)
 		n, err := strconv.ParseFloat(match[1], 64)
 		require.NoError(t, err)
@@ -106,7 +109,7 @@ func measure(t require.TestingT, node httpapi.Client) footprint {
 	}
 	require.Zero(t, value("sluice_jobs_running"))
 	return footprint{
-		value("go_memstats_heap_alloc_bytes"), value("sluice_memory_used_bytes"), value(`sluice_channels\{direction="in"\}`),
+		value("# HeapAlloc ="), value("sluice_memory_used_bytes"), value(`sluice_channels\{direction="in"\}`),
 		value("go_goroutines"), value("process_open_fds"),
 	}
 }
