@@ -8,8 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -67,12 +69,22 @@ func Addrs(t *testing.T, n int) (addrs []string) {
 			continue
 		}
 		t.Cleanup(func() { _ = claim.Close() })
-		if l, err := net.Listen("tcp", addr); err == nil {
-			require.NoError(t, l.Close())
+		if canListen(addr) {
 			addrs = append(addrs, addr)
 		}
 	}
 	return addrs
+}
+
+func canListen(addr string) bool {
+	// A child forked meanwhile would keep the socket open until its exec. On
+	// some other systems Listen takes this lock itself, and it is not reentrant.
+	if runtime.GOOS == "linux" {
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
+	l, err := net.Listen("tcp", addr)
+	return err == nil && l.Close() == nil
 }
 
 // StartNode starts a standing node that has [Jobs], for the rest of the test.
