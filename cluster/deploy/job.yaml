@@ -2,6 +2,9 @@
 #
 # It needs a ReadWriteMany claim called sluice-data, your image, and a secret:
 #   kubectl create secret generic sluice --from-literal=secret="$(openssl rand -hex 32)"
+#
+# User 65532 must be able to write the claim. fsGroup does not make a ReadWriteMany
+# claim writable, since most such volumes ignore it: set the owner on the file server.
 apiVersion: v1
 kind: Service
 metadata:
@@ -34,6 +37,7 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -51,6 +55,12 @@ spec:
           ports:
             - name: transport
               containerPort: 7100
+          # Go follows a CPU limit but not a request, and each core gets subtasks with
+          # sort memory of their own. Raise the two requests together.
+          env:
+            - name: GOMAXPROCS
+              valueFrom:
+                resourceFieldRef: {resource: requests.cpu, divisor: "1"}
           resources:
             requests:
               cpu: "2"

@@ -3,6 +3,9 @@
 # It needs a ReadWriteMany claim called sluice-data, your image, and a secret:
 #   kubectl create secret generic sluice \
 #     --from-literal=secret="$(openssl rand -hex 32)" --from-literal=token="$(openssl rand -hex 32)"
+#
+# User 65532 must be able to write the claim. fsGroup does not make a ReadWriteMany
+# claim writable, since most such volumes ignore it: set the owner on the file server.
 apiVersion: v1
 kind: Service
 metadata:
@@ -45,6 +48,7 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -58,6 +62,7 @@ spec:
             - --http=:8081
             - --token-file=/etc/sluice/token
             - --data-dir=/data
+            - --max-jobs=3
             - --log-format=json
           ports:
             - name: transport
@@ -70,6 +75,12 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
+          # Go follows a CPU limit but not a request, and each core gets subtasks with
+          # sort memory of their own. Raise the memory with the cores, and with --max-jobs.
+          env:
+            - name: GOMAXPROCS
+              valueFrom:
+                resourceFieldRef: {resource: requests.cpu, divisor: "1"}
           resources:
             requests:
               cpu: "2"
