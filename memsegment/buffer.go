@@ -8,7 +8,9 @@ type Buffer struct {
 	head, tail *MemorySegment
 	recent     *MemorySegment // where the last Span was found
 	start, end int64          // the offsets that the segments cover
-	reserved   int64
+	reserved   int64          // the guarantee and the loan
+	loan       loan
+	proven     int64
 }
 
 // End returns the offset just past the last segment.
@@ -24,7 +26,11 @@ func (b *Buffer) Spare() int64 { return b.reserved - b.Held() }
 func (b *Buffer) Guarantee() int64 { return b.pool.guarantee() }
 
 // FairShare returns the floating memory divided evenly among all Buffers.
-func (b *Buffer) FairShare() int64 { return b.pool.floating() / max(1, b.pool.buffers.Load()) }
+func (b *Buffer) FairShare() int64 { return b.pool.fairShare() }
+
+// Prove says that the stream has kept moving for long enough to be trusted with
+// this many bytes of the memory that the Pool keeps from newcomers.
+func (b *Buffer) Prove(bytes int64) { b.proven = bytes }
 
 // SegmentSize rounds size down to one that the Pool has, or up to its smallest.
 func (b *Buffer) SegmentSize(size int64) int64 {
@@ -38,7 +44,7 @@ func (b *Buffer) Reserve(want, promised int64) {
 	guarantee, small := b.pool.guarantee(), b.pool.small
 	keep := max(guarantee, (max(promised, b.end)-b.start+small-1)&^(small-1))
 	if want = max(want, keep); want != b.reserved {
-		b.reserved = guarantee + b.pool.lend(b.reserved-guarantee, keep-guarantee, want-guarantee)
+		b.reserved = guarantee + b.pool.lend(&b.loan, keep-guarantee, want-guarantee, b.proven)
 	}
 }
 
@@ -101,7 +107,7 @@ func (b *Buffer) Release(offset int64) bool {
 // them. Closing a closed or zero Buffer does nothing.
 func (b *Buffer) Close() {
 	if b.reserved > 0 {
-		b.pool.forget(b.reserved, b.Held())
+		b.pool.forget(&b.loan, b.Held())
 		*b = Buffer{start: b.end, end: b.end}
 	}
 }

@@ -1,4 +1,4 @@
-//go:build !race
+//go:build !race && !go1.27
 
 package memsegment
 
@@ -11,6 +11,10 @@ import "sync/atomic"
 // it overtake an earlier one. An atomic store would also wait for those writes
 // to reach the cache, once per record (see BenchmarkCommit). Unlike an atomic
 // store, this one may be overtaken by a later load.
+//
+// Go's memory model does not promise any of this, so the build constraint names
+// the first release whose compiler has not been checked. Raise it only after
+// seeing in the assembly of serializer.WriteWord that the position is stored last.
 type counter struct{ v int64 }
 
 func (c *counter) own() int64    { return c.v }

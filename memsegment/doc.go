@@ -3,7 +3,7 @@
 // A [Pool] lends [MemorySegment]s to [Buffer]s, one Buffer for each end of a
 // channel. Half of the budget is fenced off for guarantees: two small segments
 // per Buffer, which are never lent to another. The other half floats to the
-// Buffers that are busy. A channel can always move on its guarantee alone, so
+// Buffers that are busy, in tiers that keep stalled ones from taking it all. A channel can always move on its guarantee alone, so
 // nothing ever waits for the Pool, and a full Pool cannot deadlock.
 //
 // A [BufferBuilder] fills the last segment of a Buffer without a lock, while a

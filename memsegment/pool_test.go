@@ -61,18 +61,6 @@ func TestGreedyBuffersLeaveEveryGuarantee(t *testing.T) {
 	require.LessOrEqual(t, pool.Used(), pool.Budget())
 }
 
-func TestBusyBuffersConvergeOnEqualShares(t *testing.T) {
-	_, buffers := open(t, 64<<20, 32<<10, 4)
-	for range 20 {
-		for i := range buffers {
-			buffers[i].Reserve(1<<30, 0)
-		}
-	}
-	for i := range buffers {
-		require.InEpsilon(t, (32<<20)/5, buffers[i].Spare(), 0.01)
-	}
-}
-
 func TestReleasedSegmentsAreReusedAndClosedOnesAreNot(t *testing.T) {
 	_, buffers := open(t, 1<<20, 1<<10, 2)
 	a, b := &buffers[0], &buffers[1]
@@ -91,6 +79,7 @@ func streamByte(stream int, offset int64) byte { return byte(int64(stream)*97 + 
 func TestPoolKeepsItsBooks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		pool, buffers := open(t, rapid.Int64Range(16<<10, 256<<10).Draw(t, "budget"), 1<<rapid.IntRange(6, 16).Draw(t, "segment bits"), 4)
+		pools := []*Pool{pool, pool.Divide(0)}
 		promised := make([]int64, len(buffers))
 		anyBuffer, anySize := rapid.IntRange(0, len(buffers)-1), rapid.Int64Range(0, 200<<10)
 		withBuffer := func(action func(t *rapid.T, i int, b *Buffer)) func(*rapid.T) {
@@ -101,6 +90,7 @@ func TestPoolKeepsItsBooks(t *testing.T) {
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"reserve": withBuffer(func(t *rapid.T, i int, b *Buffer) {
+				b.Prove(anySize.Draw(t, "proven"))
 				b.Reserve(anySize.Draw(t, "want"), promised[i])
 				require.GreaterOrEqual(t, b.End()+b.Spare(), promised[i])
 				promised[i] = max(promised[i], b.End()+rapid.Int64Range(0, b.Spare()).Draw(t, "promise"))
@@ -129,7 +119,7 @@ func TestPoolKeepsItsBooks(t *testing.T) {
 			"reopen": withBuffer(func(_ *rapid.T, i int, b *Buffer) {
 				b.Close()
 				b.Close()
-				opened, _ := pool.Open(1)
+				opened, _ := pools[i%2].Open(1)
 				*b, promised[i] = opened[0], 0
 			}),
 			"": func(t *rapid.T) {

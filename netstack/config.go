@@ -45,6 +45,14 @@ type Config struct {
 	// PeerTimeout is how long a peer may be out of reach before its channels
 	// fail. Backpressure does not count. The default is 30 seconds.
 	PeerTimeout time.Duration
+	// RefusedTimeout, unless zero, gives a peer up as soon as its address has
+	// refused every redial for this long, which is how a dead process on a live
+	// machine shows. Only the side that dialled can tell.
+	RefusedTimeout time.Duration
+	// Connections is how many this endpoint dials to a peer, at most 256, to get past
+	// a limit on one flow or one core. Each channel stays on one of them. The default
+	// is 1, and that is also what a peer of the first release gets.
+	Connections int
 	// Link chooses how connections are read.
 	Link Link
 
@@ -61,17 +69,25 @@ type Config struct {
 	// not exist yet. An error refuses it: the gate gets ErrDenied with the error's
 	// text. Calls for one peer come one at a time, and hold up only its new channels.
 	Authorize func(peer PeerInfo, partition string) error
+	// OnRequest, if set, hears that a reader wants a partition that does not exist
+	// yet: once for all the channels of one peer that wait for it, and after
+	// Authorize. A local reader has no Addr. Up to 16 calls run at once, on
+	// goroutines of their own; a reader that leaves before its turn is not reported.
+	OnRequest func(peer PeerInfo, partition string)
 
-	// Dial replaces the standard dialler. The network is "tcp" or "unix".
+	// Dial replaces the standard dialler. The network is "tcp" or "unix". The
+	// endpoint owns the connection from then on. It may keep a duplicate of the
+	// socket and close the original, so closing that cuts nothing: use DropPeer.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// Name is how peers can refer to this endpoint in Source.Peer, in at most
 	// 255 bytes. It is only a claim.
 	Name string
 	// Logger hears of lost links and peers, and of strangers. The default is silent.
+	// Nothing waits for it: see package logqueue.
 	Logger *slog.Logger
 }
 
-// PeerInfo is what Config.Authorize knows of a peer.
+// PeerInfo is what Config.Authorize and OnRequest know of a peer.
 type PeerInfo struct {
 	// Name is what the peer calls itself. Addr is the other end of its connection.
 	Name, Addr string
@@ -98,6 +114,7 @@ func (c Config) complete() (Config, error) {
 	c.MaxRecordSize = cmp.Or(c.MaxRecordSize, defaultMaxRecordSize)
 	c.AttachTimeout = cmp.Or(c.AttachTimeout, defaultAttachTimeout)
 	c.PeerTimeout = cmp.Or(c.PeerTimeout, defaultPeerTimeout)
+	c.Connections = cmp.Or(c.Connections, 1)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Dial == nil {
 		c.Dial = new(net.Dialer).DialContext
@@ -112,6 +129,10 @@ func (c Config) complete() (Config, error) {
 		return c, fmt.Errorf("AttachTimeout is %v; it must be positive", c.AttachTimeout)
 	case c.PeerTimeout < minPeerTimeout:
 		return c, fmt.Errorf("PeerTimeout is %v; it must be at least %v", c.PeerTimeout, minPeerTimeout)
+	case c.RefusedTimeout < 0:
+		return c, fmt.Errorf("RefusedTimeout is %v; it must not be negative", c.RefusedTimeout)
+	case c.Connections < 1 || c.Connections > wire.MaxLanes:
+		return c, fmt.Errorf("the number of Connections is %d; it must be from 1 to %d", c.Connections, wire.MaxLanes)
 	case c.Link != LinkEventLoop && c.Link != LinkConn:
 		return c, fmt.Errorf("unknown Link %d; it must be LinkEventLoop or LinkConn", c.Link)
 	case len(c.Name) > wire.MaxNameLength:

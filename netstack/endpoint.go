@@ -12,22 +12,25 @@ import (
 	"github.com/sluice/sluice/memsegment"
 	"github.com/sluice/sluice/netstack/internal/channel"
 	"github.com/sluice/sluice/netstack/internal/peer"
+	"github.com/sluice/sluice/netstack/logqueue"
 )
 
 // An Endpoint is one process's share of the network: a memory budget, the
-// partitions and gates that use it, and one connection to each peer.
+// partitions and gates that use it, and the connections to its peers.
 type Endpoint struct {
-	config   Config
-	pool     *memsegment.Pool
-	registry *channel.Registry
-	mesh     *peer.Mesh
-	closing  sync.Once
+	config    Config
+	pool      *memsegment.Pool
+	registry  *channel.Registry
+	mesh      *peer.Mesh
+	closing   sync.Once
+	flushLog  func()
+	ungrouped *Group
 
-	mu         sync.Mutex
-	addr       net.Addr
-	partitions map[*ResultPartition]struct{}
-	gates      map[*InputGate]struct{}
-	closed     bool
+	mu      sync.Mutex
+	addr    net.Addr
+	groups  map[*Group]struct{}
+	members members // of all groups
+	tally   tally
 }
 
 // New returns an Endpoint that does not listen. It can [Endpoint.Serve] a
@@ -44,21 +47,30 @@ func New(config Config) (*Endpoint, error) {
 	if need := pool.Need(1); need > config.Memory {
 		return nil, &BudgetError{Need: need, Budget: config.Memory, Channels: 1}
 	}
-	registry := channel.NewRegistry(config.AttachTimeout)
+	e := &Endpoint{config: config, pool: pool, members: members{}}
+	e.ungrouped = &Group{endpoint: e, pool: pool, members: members{}}
+	e.groups = map[*Group]struct{}{e.ungrouped: {}}
+
+	var onRequest func(channel.Identity, string)
+	if config.OnRequest != nil {
+		onRequest = func(who channel.Identity, partition string) { config.OnRequest(PeerInfo(who), partition) }
+	}
+	e.registry = channel.NewRegistry(config.AttachTimeout, onRequest)
 	options := peer.Options{
 		Name: config.Name, TLS: config.TLS, Secret: config.Secret, Dial: config.Dial, UseEventLoop: config.Link == LinkEventLoop,
-		AttachTimeout: config.AttachTimeout, PeerTimeout: config.PeerTimeout, Registry: registry, Logger: config.Logger,
+		AttachTimeout: config.AttachTimeout, PeerTimeout: config.PeerTimeout, RefusedTimeout: config.RefusedTimeout,
+		Connections: config.Connections, Registry: e.registry,
 	}
+	options.Logger, e.flushLog = logqueue.New(config.Logger)
 	if config.Authorize != nil {
-		options.Authorize = func(who peer.Identity, partition string) error { return config.Authorize(PeerInfo(who), partition) }
+		options.Authorize = func(who channel.Identity, partition string) error { return config.Authorize(PeerInfo(who), partition) }
 	}
-	return &Endpoint{
-		config: config, pool: pool, registry: registry, mesh: peer.NewMesh(options),
-		partitions: map[*ResultPartition]struct{}{}, gates: map[*InputGate]struct{}{},
-	}, nil
+	e.mesh = peer.NewMesh(options)
+	return e, nil
 }
 
-// Listen returns an Endpoint that accepts peers at addr, which is host:port or unix:PATH.
+// Listen returns an Endpoint that accepts peers at addr, which is host:port or
+// unix:PATH. A socket file that no one listens on is replaced.
 func Listen(addr string, config Config) (*Endpoint, error) {
 	e, err := New(config)
 	if err != nil {
@@ -67,7 +79,7 @@ func Listen(addr string, config Config) (*Endpoint, error) {
 	if err := checkAddr(addr); err != nil {
 		return nil, err
 	}
-	l, err := net.Listen(peer.SplitAddr(addr))
+	l, err := listen(addr)
 	if err != nil {
 		return nil, err
 	}
@@ -119,8 +131,16 @@ func (e *Endpoint) Addr() net.Addr {
 	return e.addr
 }
 
-// Connect waits for a connection to the endpoint at addr, retrying until ctx ends
-// or Config.AttachTimeout has passed. From then on a connection is kept up until
+// ownAddr is the address that gives a local channel without a dial, or "".
+func (e *Endpoint) ownAddr() string {
+	if addr := e.Addr(); addr != nil {
+		return addr.String()
+	}
+	return ""
+}
+
+// Connect waits for Config.Connections to the endpoint at addr, retrying until ctx ends
+// or Config.AttachTimeout has passed. From then on they are kept up until
 // Close, so that the peer can read this Endpoint's partitions with Source.Peer.
 // A gate dials by itself, and needs no Connect.
 func (e *Endpoint) Connect(ctx context.Context, addr string) error {
@@ -140,6 +160,19 @@ func (e *Endpoint) Connect(ctx context.Context, addr string) error {
 	}
 }
 
+// DropPeer gives a peer up at once, for a host that has its own way of knowing
+// that it is dead. addr is what Source.Addr or Source.Peer calls it, or its Addr
+// in Stats. Its channels, and those that wait for a connection to it, fail with
+// a *PeerError around cause. New channels may reach it again.
+func (e *Endpoint) DropPeer(addr string, cause error) {
+	if cause == nil {
+		cause = errors.New("no cause given")
+	}
+	if addr != "" {
+		e.mesh.Drop(addr, fmt.Errorf("it has been dropped: %w", notEOF(cause)))
+	}
+}
+
 func checkAddr(addr string) error {
 	network, address := peer.SplitAddr(addr)
 	if _, port, _ := net.SplitHostPort(address); address == "" || network == "tcp" && port == "" {
@@ -154,54 +187,18 @@ func checkAddr(addr string) error {
 func (e *Endpoint) Close() error {
 	e.closing.Do(func() {
 		e.mu.Lock()
-		e.closed = true
+		for g := range e.groups {
+			g.closed = errEndpointClosed
+		}
 		e.mu.Unlock()
 
 		e.mesh.Close()
-		partitions, gates := e.open()
-		// Gates first, so that a local channel's reader hears of the endpoint
-		// and not of an abort. Its partition is marked for the same reason.
-		for _, p := range partitions {
-			p.setError(errEndpointClosed)
-		}
-		for _, g := range gates {
-			g.fail(errEndpointClosed)
-		}
-		for _, p := range partitions {
-			p.fail(errEndpointClosed)
-		}
+		e.mu.Lock()
+		left := slices.Collect(maps.Keys(e.members))
+		e.mu.Unlock()
+		abortAll(left, errEndpointClosed)
 		e.registry.Close()
+		e.flushLog()
 	})
 	return nil
-}
-
-func (e *Endpoint) open() ([]*ResultPartition, []*InputGate) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.Collect(maps.Keys(e.partitions)), slices.Collect(maps.Keys(e.gates))
-}
-
-// reserve takes the guarantees of n channels.
-func (e *Endpoint) reserve(n int) ([]memsegment.Buffer, error) {
-	buffers, need := e.pool.Open(n)
-	if buffers == nil {
-		return nil, &BudgetError{Need: need, Budget: e.config.Memory, Channels: n}
-	}
-	return buffers, nil
-}
-
-// enlist adds a partition or gate to one of e's sets, unless e is closed.
-func enlist[T comparable](e *Endpoint, set map[T]struct{}, member T) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if !e.closed {
-		set[member] = struct{}{}
-	}
-	return !e.closed
-}
-
-func discharge[T comparable](e *Endpoint, set map[T]struct{}, member T) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	delete(set, member)
 }

@@ -23,7 +23,7 @@ var (
 	ErrNoReaders = errors.New("every reader has stopped")
 	// ErrRecordTooLarge means a record or event longer than Config.MaxRecordSize.
 	ErrRecordTooLarge = serializer.ErrRecordTooLarge
-	// ErrClosed means a use of an endpoint or gate that is closed, or of a
+	// ErrClosed means a use of an endpoint, group or gate that is closed, or of a
 	// partition that is closed or finished.
 	ErrClosed = peer.ErrClosed
 	// ErrDenied means that the producer's Config.Authorize refused a gate.
@@ -33,9 +33,11 @@ var (
 	// ErrMismatch, inside a *PeerError, means that the two sides differ in
 	// protocol version, secret or TLS.
 	ErrMismatch = peer.ErrMismatch
+	// ErrWouldBlock means that TryNext has no record yet. The gate goes on.
+	ErrWouldBlock = errors.New("no record has arrived yet")
 )
 
-// A BudgetError says that Config.Memory cannot guarantee the channels asked for.
+// A BudgetError says that Config.Memory, or GroupConfig.Memory, cannot guarantee the channels asked for.
 type BudgetError struct {
 	Need     int64 // the smallest Memory that would do
 	Budget   int64
@@ -46,7 +48,17 @@ func (e *BudgetError) Error() string {
 	return fmt.Sprintf("a memory budget of %d bytes is too small for %d more channel(s): it must be at least %d", e.Budget, e.Channels, e.Need)
 }
 
-// A PeerError says that another endpoint is dead, restarted, closed or out of reach.
+// A ChannelError says which of its channels a gate failed for. Its text is that of Err.
+type ChannelError struct {
+	Channel int
+	Source  Source
+	Err     error
+}
+
+func (e *ChannelError) Error() string { return e.Err.Error() }
+func (e *ChannelError) Unwrap() error { return e.Err }
+
+// A PeerError says that another endpoint is dead, restarted, closed, dropped or out of reach.
 type PeerError struct {
 	Addr string
 	Name string // its Config.Name, if it has one and was reached
@@ -89,7 +101,7 @@ func channelError(key wire.Key, how *channel.Outcome) error {
 	case wire.CodeDenied:
 		return fmt.Errorf("%w by peer %s: %s", ErrDenied, how.Addr, how.Text)
 	case channel.CodeLost:
-		if errors.Is(how.Err, ErrClosed) {
+		if how.Err == ErrClosed { //nolint:errorlint // the cause given to DropPeer may wrap it
 			return errEndpointClosed
 		}
 		err = &PeerError{Addr: how.Addr, Name: how.Name, Err: how.Err}

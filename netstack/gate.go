@@ -1,161 +1,106 @@
 package netstack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/sluice/sluice/memsegment"
 	"github.com/sluice/sluice/netstack/internal/channel"
-	"github.com/sluice/sluice/netstack/internal/peer"
-	"github.com/sluice/sluice/netstack/internal/wire"
 	"github.com/sluice/sluice/serializer"
 )
 
 // GateConfig configures an InputGate.
 type GateConfig struct {
-	// Sources are the subpartitions to read, at least one. Each is a channel,
-	// known by its index here.
+	// Sources are the subpartitions to read, at least one unless MoreSources is
+	// set. Each is a channel, known by its index here.
 	Sources []Source
 	// ReportEnds makes the end of each channel a Record of KindEnd.
 	ReportEnds bool
+	// MoreSources allows AddSource, and keeps the gate from ending before NoMoreSources.
+	MoreSources bool
+	// AttachTimeout, unless zero, replaces Config.AttachTimeout. It counts for
+	// each source from when that is given.
+	AttachTimeout time.Duration
+	// Group, unless nil, is the group that the gate belongs to.
+	Group *Group
 }
 
-// A Source is one subpartition on some endpoint. With neither Addr nor Peer it
-// is on the gate's own.
-type Source struct {
-	// Addr is where the endpoint listens: host:port or unix:PATH. An address
-	// that leads back to the gate's own endpoint gives a local channel.
-	Addr string
-	// Peer is the Config.Name of an endpoint that is or will be connected, for
-	// one that does not listen. Of several with that name, the latest is meant.
-	Peer string
-
-	Partition    string
-	Subpartition int
-}
-
-func (s Source) target() peer.Target { return peer.Target{Addr: s.Addr, Name: s.Peer} }
-
-func (s Source) check() error {
-	switch err := checkID(s.Partition); {
-	case err != nil:
-		return err
-	case s.Subpartition < 0 || s.Subpartition >= maxChannels:
-		return fmt.Errorf("subpartition %d is out of range: it must be from 0 to %d", s.Subpartition, maxChannels-1)
-	case s.Addr != "" && s.Peer != "":
-		return fmt.Errorf("it has both the address %q and the peer %q; give one", s.Addr, s.Peer)
-	case s.Addr != "":
-		return checkAddr(s.Addr)
+func (c GateConfig) check() error {
+	if n := len(c.Sources); n < 1 && !c.MoreSources || n > maxChannels {
+		return fmt.Errorf("a gate has %d sources; it must have from 1 to %d", n, maxChannels)
+	}
+	if c.AttachTimeout < 0 {
+		return fmt.Errorf("a gate has a negative AttachTimeout, %v", c.AttachTimeout)
+	}
+	for i, source := range c.Sources {
+		if err := source.check(); err != nil {
+			return fmt.Errorf("source %d: %w", i, err)
+		}
 	}
 	return nil
 }
 
 // An InputGate is one consumer's input: it merges a channel from each of its
-// sources. This file has its life, and gate_read.go its reading.
+// sources. This file has its life, gate_sources.go how its channels come and
+// go, and gate_read.go its reading.
 type InputGate struct {
 	// The reading goroutine owns these.
 	current       *InputChannel // whose turn it is
-	channels      []InputChannel
-	unended       int
 	reportEnds    bool
 	maxRecordSize int
-	spanning      serializer.SpanningRecordDeserializer
+	spanning      *serializer.SpanningRecordDeserializer // nil while a channel has it
 
-	endpoint *Endpoint
-	ctx      context.Context
-	watch    watch
-	_        [64]byte // keeps what the links write off the reader's cache lines
+	channels      atomic.Pointer[[]*InputChannel] // appended to under mu
+	endpoint      *Endpoint
+	group         *Group
+	ctx           context.Context
+	attachTimeout time.Duration
+	watch         watch
+	_             [64]byte // keeps what the links write off the reader's cache lines
 
 	ready   channel.Queue[*InputChannel]
 	awaited atomic.Pointer[InputChannel] // the one channel that the reader waits for
+	dry     atomic.Bool                  // the last read found nothing, and there has been no news since
 	wake    channel.Signal
 
-	mu  sync.Mutex
-	err error // what every read returns from now on
+	mu          sync.Mutex
+	unended     int
+	moreSources bool
+	err         error // what every read returns from now on
 }
 
 // NewInputGate opens a gate without waiting for a connection or a partition.
 // Cancelling ctx aborts it, and its calls then return ctx's error.
 func (e *Endpoint) NewInputGate(ctx context.Context, config GateConfig) (*InputGate, error) {
-	n := len(config.Sources)
-	if n < 1 || n > maxChannels {
-		return nil, fmt.Errorf("a gate has %d sources; it must have from 1 to %d", n, maxChannels)
+	if err := cmp.Or(config.check(), checkUsable(ctx)); err != nil {
+		return nil, err
 	}
-	if err := checkUsable(ctx); err != nil {
+	group, err := e.groupFor(config.Group)
+	if err != nil {
 		return nil, err
 	}
 	g := &InputGate{
-		channels: make([]InputChannel, n), unended: n, reportEnds: config.ReportEnds, maxRecordSize: e.config.MaxRecordSize,
-		endpoint: e, ctx: ctx, wake: channel.NewSignal(),
+		current: &InputChannel{ended: true}, reportEnds: config.ReportEnds, maxRecordSize: e.config.MaxRecordSize,
+		endpoint: e, group: group, ctx: ctx, attachTimeout: cmp.Or(config.AttachTimeout, e.config.AttachTimeout),
+		wake: channel.NewSignal(), moreSources: config.MoreSources,
 	}
-	g.current = &g.channels[0]
-	if err := g.initChannels(config.Sources); err != nil {
+	g.current.ticket.Holder = g.current
+	g.channels.Store(new([]*InputChannel))
+	channels, err := g.add(config.Sources, false)
+	if err != nil {
 		return nil, err
 	}
-	if !enlist(e, e.gates, g) {
-		g.fail(errEndpointClosed)
-		return nil, errEndpointClosed
-	}
-	for i := range g.channels {
-		if c := &g.channels[i]; c.local() {
-			c.inbox.BindLocal(e.registry)
-		} else {
-			e.mesh.Open(c.target, c.inbox)
-		}
-	}
-	g.watch.start(ctx, g.fail, e.config.AttachTimeout, g.checkAttached)
-	return g, nil
-}
-
-func (g *InputGate) initChannels(sources []Source) error {
-	own, remote := peer.Target{}, 0
-	if addr := g.endpoint.Addr(); addr != nil {
-		own.Addr = addr.String()
-	}
-	for i, source := range sources {
-		if err := source.check(); err != nil {
-			return fmt.Errorf("source %d: %w", i, err)
-		}
-		if target := source.target(); target != own && target != (peer.Target{}) {
-			g.channels[i].target = target
-			remote++
-		}
-	}
-	buffers, err := g.endpoint.reserve(remote)
-	if err != nil {
-		return fmt.Errorf("gate for partition %q: %w", sources[0].Partition, err)
-	}
-	inboxes := make([]channel.Inbox, len(sources))
-	for i, source := range sources {
-		c := &g.channels[i]
-		c.gate, c.index, c.inbox, c.ticket.Holder = g, i, &inboxes[i], c
-		var buffer memsegment.Buffer
-		if !c.local() {
-			buffer, buffers = buffers[0], buffers[1:]
-		}
-		c.inbox.Init(wire.Key{Partition: source.Partition, Subpartition: source.Subpartition}, buffer, (*channelListener)(c))
-	}
-	return nil
-}
-
-func (g *InputGate) checkAttached() {
-	for i := range g.channels {
-		c := &g.channels[i]
-		if c.inbox.Attached() {
-			continue
-		}
-		err := fmt.Errorf("%s: %w within %v", describe(c.inbox.Key()), ErrNotFound, g.endpoint.config.AttachTimeout)
-		if trouble := g.endpoint.mesh.Trouble(c.target); trouble != nil {
-			err = fmt.Errorf("%w: %w", err, &PeerError{Addr: c.target.Addr, Name: c.target.Name, Err: notEOF(trouble)})
-		} else if !c.local() {
-			err = fmt.Errorf("%w on peer %s", err, c.target)
-		}
+	if err := group.add(g); err != nil {
 		g.fail(err)
-		return
+		return nil, err
 	}
+	g.connect(channels)
+	g.watch.start(ctx, g.fail)
+	return g, nil
 }
 
 // Stop ends the gate early and cleanly: the writers drop what is meant for it,
@@ -185,27 +130,32 @@ func (g *InputGate) end(err error, how *channel.Outcome) {
 		g.err = err
 		// Under the lock, so that a reader that has seen err takes no more
 		// from a cursor, which may by then be inside a record.
-		for i := range g.channels {
-			g.channels[i].hold.Or(holdEnded)
+		for _, c := range g.all() {
+			c.hold.Or(holdEnded)
 		}
 	}
 	g.mu.Unlock()
 	if !first {
 		return
 	}
-	for i := range g.channels {
-		g.channels[i].inbox.Close(how)
+	for _, c := range g.all() {
+		c.inbox.Close(how)
 	}
 	g.watch.stop()
-	discharge(g.endpoint, g.endpoint.gates, g)
-	g.wake.Raise()
+	g.group.remove(g)
+	g.raise()
+}
+
+// checkContext makes a cancellation count at once, without waiting for the watch.
+func (g *InputGate) checkContext() {
+	if g.ctx.Err() != nil {
+		g.fail(contextError(g.ctx))
+	}
 }
 
 // failure returns what reads must return, or nil while the gate is open.
 func (g *InputGate) failure() error {
-	if g.ctx.Err() != nil {
-		g.fail(contextError(g.ctx))
-	}
+	g.checkContext()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.err

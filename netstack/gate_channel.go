@@ -6,33 +6,34 @@ import (
 
 	"github.com/sluice/sluice/memsegment"
 	"github.com/sluice/sluice/netstack/internal/channel"
-	"github.com/sluice/sluice/netstack/internal/peer"
+	"github.com/sluice/sluice/serializer"
 )
 
 // An InputChannel is the part of an InputGate that reads one subpartition,
 // local or remote. Calls on the gate name it by its index.
 type InputChannel struct {
 	// The gate's goroutine owns these, though others may set hold.
-	cursor memsegment.Cursor // in the bytes that the inbox last showed
-	hold   atomic.Uint32     // while not zero, Next takes nothing from the cursor
-	index  int
-	start  int64 // the stream offset of the cursor's bytes
-	ended  bool
+	cursor  memsegment.Cursor // in the bytes that the inbox last showed
+	hold    atomic.Uint32     // while not zero, Next takes nothing from the cursor
+	index   int
+	start   int64 // the stream offset of the cursor's bytes
+	ended   bool
+	unread  int64                                  // of the record that a Reader is in
+	partial *serializer.SpanningRecordDeserializer // the record that is being put together
 
 	gate   *InputGate
 	inbox  *channel.Inbox
-	target peer.Target
-	_      [16]byte // keeps the ticket, which links write, two cache lines from the cursor
+	source Source // also keeps the ticket, which links write, two cache lines from the cursor
+	local  bool
 	ticket channel.Ticket[*InputChannel]
-	_      [40]byte
+	_      [56]byte
 }
 
 const (
-	holdPaused = 1 << iota
-	holdEnded  // the gate has
+	holdPaused   = 1 << iota
+	holdEnded    // the gate has
+	holdStreamed // a Reader is inside a record
 )
-
-func (c *InputChannel) local() bool { return c.target == peer.Target{} }
 
 func (c *InputChannel) offset() int64 { return c.start + c.cursor.Position() }
 
@@ -50,12 +51,20 @@ type channelListener InputChannel
 func (l *channelListener) Notify() {
 	c := (*InputChannel)(l)
 	if g := c.gate; g.ready.Push(&c.ticket) || g.awaited.Load() == c {
-		g.wake.Raise()
+		g.raise()
 	}
 }
 
 func (l *channelListener) Fail(why *channel.Outcome) {
-	l.gate.fail(channelError(l.inbox.Key(), why))
+	(*InputChannel)(l).fail(channelError(l.inbox.Key(), why))
+}
+
+// fail fails the gate for this channel's sake.
+func (c *InputChannel) fail(err error) {
+	if err != errEndpointClosed { //nolint:errorlint // only the bare one is no channel's fault
+		err = &ChannelError{Channel: c.index, Source: c.source, Err: err}
+	}
+	c.gate.fail(err)
 }
 
 // Pause makes Next pass over a channel until Resume. Its writer soon feels
@@ -68,7 +77,9 @@ func (l *channelListener) Fail(why *channel.Outcome) {
 func (g *InputGate) Pause(channel int) error {
 	c, err := g.channel(channel)
 	if err == nil {
-		c.hold.Or(holdPaused)
+		if c.hold.Or(holdPaused); g.awaited.Load() == c {
+			g.raise() // the others were held up by its record
+		}
 	}
 	return err
 }
@@ -84,8 +95,11 @@ func (g *InputGate) Resume(channel int) error {
 }
 
 func (g *InputGate) channel(index int) (*InputChannel, error) {
-	if index < 0 || index >= len(g.channels) {
-		return nil, fmt.Errorf("channel %d is out of range: the gate has %d", index, len(g.channels))
+	all := g.all()
+	if index < 0 || index >= len(all) {
+		return nil, fmt.Errorf("channel %d is out of range: the gate has %d", index, len(all))
 	}
-	return &g.channels[index], nil
+	return all[index], nil
 }
+
+func (g *InputGate) all() []*InputChannel { return *g.channels.Load() }

@@ -1,6 +1,8 @@
 package netstack
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -12,7 +14,7 @@ import (
 type Record struct {
 	// Data is the payload. It is valid until the next read from the gate.
 	Data []byte
-	// Channel is the index into GateConfig.Sources.
+	// Channel is the index into GateConfig.Sources, or the one that AddSource returned.
 	Channel int
 	Kind    Kind
 }
@@ -27,11 +29,80 @@ const (
 	KindEnd               // the channel has ended; only with GateConfig.ReportEnds
 )
 
+// A deadline ends a read's waiting when it is closed, and the read then returns
+// ErrWouldBlock. A nil one never does.
+type deadline = <-chan struct{}
+
 // Next returns the next record of any channel that is not paused, and waits for
 // one if need be. Channels take turns of at most one buffer. It returns io.EOF
 // once all have ended. Any other error is final too, and comes ahead of records
 // that have not been read.
-func (g *InputGate) Next() (Record, error) {
+func (g *InputGate) Next() (Record, error) { return g.next(nil) }
+
+// TryNext is like Next, but returns ErrWouldBlock in place of any wait.
+// [InputGate.Available] says when to try again.
+func (g *InputGate) TryNext() (Record, error) { return g.next(channel.Always) }
+
+// NextContext is like Next, but returns ctx's error once that has ended. Nothing
+// is lost by that, and the gate can be read again.
+func (g *InputGate) NextContext(ctx context.Context) (Record, error) {
+	if err := checkUsable(ctx); err != nil {
+		return Record{}, err
+	}
+	rec, err := g.next(ctx.Done())
+	return rec, orContextError(ctx, err)
+}
+
+// orContextError gives the reason why a read stopped waiting.
+func orContextError(ctx context.Context, err error) error {
+	if err == ErrWouldBlock && ctx.Err() != nil { //nolint:errorlint // one that is wrapped is not this read's
+		return contextError(ctx)
+	}
+	return err
+}
+
+// Available returns a channel that is ready when TryNext is worth calling: at once,
+// unless the last read found nothing. Call it anew for each wait. Any goroutine may.
+func (g *InputGate) Available() <-chan struct{} {
+	if !g.dry.Load() {
+		g.wake.Raise()
+	}
+	return g.wake
+}
+
+// raise wakes the reader.
+func (g *InputGate) raise() {
+	g.setDry(false)
+	g.wake.Raise()
+}
+
+func (g *InputGate) setDry(dry bool) {
+	if g.dry.Load() != dry {
+		g.dry.Store(dry)
+	}
+}
+
+// await waits for news, and returns ErrWouldBlock if the deadline comes first.
+func (g *InputGate) await(until deadline) error {
+	if until == nil {
+		<-g.wake
+		return nil
+	}
+	g.setDry(true)
+	select {
+	case <-g.wake:
+	default:
+		select {
+		case <-g.wake:
+		case <-until:
+			return ErrWouldBlock
+		}
+	}
+	g.setDry(false)
+	return nil
+}
+
+func (g *InputGate) next(until deadline) (Record, error) {
 	if c := g.current; c.hold.Load() == 0 {
 		if data, ok := serializer.ReadShort(&c.cursor); ok {
 			return Record{Data: data, Channel: c.index}, nil
@@ -40,7 +111,7 @@ func (g *InputGate) Next() (Record, error) {
 			return rec, nil
 		}
 	}
-	return g.nextTurn()
+	return g.nextTurn(until)
 }
 
 func (g *InputGate) readInPlace(c *InputChannel) (Record, bool) {
@@ -55,11 +126,25 @@ func (c *InputChannel) record(data []byte, event bool) Record {
 	return Record{Data: data, Channel: c.index}
 }
 
+// errNoRecord says that a channel has nothing to read for now.
+var errNoRecord = errors.New("no record")
+
+// beginRead starts a read that does not find its record in the cursor.
+func (g *InputGate) beginRead() {
+	g.setDry(false)
+	if g.spanning != nil {
+		g.spanning.Trim()
+	}
+}
+
 // nextTurn sends the current channel to the back of the queue, and reads the
 // first in it that has a record.
-func (g *InputGate) nextTurn() (Record, error) {
-	g.spanning.Trim()
-	if c := g.current; !c.ended {
+func (g *InputGate) nextTurn(until deadline) (Record, error) {
+	g.beginRead()
+	switch c := g.current; {
+	case c.partial != nil && c.hold.Load() == 0:
+		return g.reassemble(c, until)
+	case !c.ended && c.partial == nil:
 		if view := c.refill(); view.Available > 0 || view.Ended {
 			g.ready.Push(&c.ticket)
 		}
@@ -70,15 +155,17 @@ func (g *InputGate) nextTurn() (Record, error) {
 		}
 		c, ok := g.ready.Pop()
 		if !ok {
-			<-g.wake
+			if err := g.await(until); err != nil {
+				return Record{}, err
+			}
 			continue
 		}
 		if c.ended || c.hold.Load() != 0 {
 			continue
 		}
 		g.current = c
-		if rec, ok := g.read(c); ok {
-			return rec, nil
+		if rec, err := g.read(c, until); err != errNoRecord { //nolint:errorlint // never wrapped
+			return rec, err
 		}
 	}
 }
@@ -87,20 +174,20 @@ func (g *InputGate) nextTurn() (Record, error) {
 // that has ended. The others are as if paused meanwhile: see [InputGate.Pause]
 // for when that is safe.
 func (g *InputGate) NextFrom(channel int) (Record, error) {
-	c, err := g.channel(channel)
+	c, err := g.turnTo(channel)
 	if err != nil {
 		return Record{}, err
 	}
-	if c != g.current {
-		g.ready.Push(&g.current.ticket)
-		g.current = c
-	}
-	if c.hold.Load()&holdEnded == 0 {
+	switch hold := c.hold.Load(); {
+	case hold&holdEnded != 0:
+	case hold&holdStreamed != 0:
+		return Record{}, fmt.Errorf("%s: its Reader has stopped inside a record", describe(c.inbox.Key()))
+	default:
 		if rec, ok := g.readInPlace(c); ok {
 			return rec, nil
 		}
 	}
-	g.spanning.Trim()
+	g.beginRead()
 	defer g.awaited.Store(nil)
 	for {
 		if err := g.failure(); err != nil {
@@ -110,8 +197,8 @@ func (g *InputGate) NextFrom(channel int) (Record, error) {
 			return Record{}, io.EOF
 		}
 		g.awaited.Store(c)
-		if rec, ok := g.read(c); ok {
-			return rec, nil
+		if rec, err := g.read(c, nil); err != errNoRecord { //nolint:errorlint // never wrapped
+			return rec, err
 		}
 		if !c.ended && c.hold.Load()&holdEnded == 0 {
 			<-g.wake
@@ -119,106 +206,78 @@ func (g *InputGate) NextFrom(channel int) (Record, error) {
 	}
 }
 
-// read returns c's next record if it has one. It waits only inside a record
+// turnTo makes a channel the current one, out of its turn.
+func (g *InputGate) turnTo(index int) (*InputChannel, error) {
+	c, err := g.channel(index)
+	if err == nil && c != g.current {
+		g.ready.Push(&g.current.ticket)
+		g.current = c
+	}
+	return c, err
+}
+
+// read returns c's next record, or errNoRecord. It waits only inside a record
 // that cannot arrive in full until it is read.
-func (g *InputGate) read(c *InputChannel) (Record, bool) {
+func (g *InputGate) read(c *InputChannel, until deadline) (Record, error) {
+	if c.partial != nil {
+		return g.reassemble(c, until)
+	}
 	if rec, ok := g.readInPlace(c); ok {
-		return rec, true
+		return rec, nil
 	}
 	view := c.refill()
 	if rec, ok := g.readInPlace(c); ok {
-		return rec, true
+		return rec, nil
 	}
 	if view.Available == 0 {
 		if view.Ended {
-			g.endChannel(c)
+			if g.endChannel(c); g.reportEnds {
+				return Record{Channel: c.index, Kind: KindEnd}, nil
+			}
 		}
-		return Record{Channel: c.index, Kind: KindEnd}, view.Ended && g.reportEnds
+		return Record{}, errNoRecord
 	}
 	// The gate has scratch space for one record. So leave this one in the
 	// channel's buffers, and serve the others, for as long as it fits there.
 	if h := view.Header(); h.Total() > view.Available && h.Total() <= view.Reach && !view.Ended && h.Payload <= int64(g.maxRecordSize) {
-		return Record{}, false
+		return Record{}, errNoRecord
 	}
-	return g.reassemble(c)
+	if c.partial, g.spanning = g.spanning, nil; c.partial == nil {
+		c.partial = new(serializer.SpanningRecordDeserializer)
+	}
+	c.partial.Begin()
+	return g.reassemble(c, until)
 }
 
-// reassemble copies a record out of the buffers that it spans. It returns
-// false only if the gate has failed.
-func (g *InputGate) reassemble(c *InputChannel) (Record, bool) {
-	g.awaited.Store(c)
-	defer g.awaited.Store(nil)
-	for g.spanning.Begin(); g.failure() == nil; {
-		data, event, done, err := g.spanning.Gather(&c.cursor, g.maxRecordSize)
-		if err != nil {
-			g.fail(fmt.Errorf("%s: %w", describe(c.inbox.Key()), err))
-			break
+// reassemble copies a record out of the buffers that it spans. If it stops
+// waiting, the channel keeps what it has, and its cursor is left empty.
+func (g *InputGate) reassemble(c *InputChannel, until deadline) (Record, error) {
+	for g.awaited.Store(c); ; {
+		if err := g.failure(); err != nil {
+			return Record{}, err
 		}
-		if done {
-			return c.record(data, event), true
+		data, event, done, err := c.partial.Gather(&c.cursor, g.maxRecordSize)
+		switch {
+		case err != nil:
+			c.fail(fmt.Errorf("%s: %w", describe(c.inbox.Key()), err))
+			continue
+		case done:
+			g.spanning, c.partial = c.partial, nil
+			g.awaited.Store(nil)
+			return c.record(data, event), nil
 		}
 		switch view := c.refill(); {
 		case view.Available > 0:
 		case view.Ended:
-			g.fail(fmt.Errorf("%s: the stream ends inside a record: %w", describe(c.inbox.Key()), io.ErrUnexpectedEOF))
+			c.failCutShort()
 		default:
-			<-g.wake
+			if err := g.await(until); err != nil {
+				return Record{}, err
+			}
 		}
-	}
-	return Record{}, false
-}
-
-func (g *InputGate) endChannel(c *InputChannel) {
-	c.ended = true
-	c.inbox.Close(channel.Done)
-	if g.unended--; g.unended == 0 {
-		g.end(io.EOF, channel.Done)
 	}
 }
 
-// Ready reports whether Next would return without waiting. When it would not,
-// a task should flush its own output. Ready leaves the last Record's Data valid.
-// Do not poll it: a writer may be unable to go on until Next is called.
-func (g *InputGate) Ready() bool {
-	current := g.current
-	if h, ok := serializer.ParseHeader(current.cursor.Rest()); ok && h.Total() <= int64(len(current.cursor.Rest())) && current.hold.Load() == 0 {
-		return true
-	}
-	// Look at the channels in the order in which Next would.
-	for {
-		c, ok := g.ready.Front()
-		if !ok {
-			break
-		}
-		if ready, hasTurn := g.inspect(c); hasTurn {
-			return ready
-		}
-		// News that came before the Pop did not queue the channel again.
-		g.ready.Pop()
-		if c != current && !c.ended {
-			// NextFrom may have left it with bytes read but not given up, and its
-			// sender waiting for that. The last Record is in the current channel.
-			c.refill()
-		}
-		if _, hasTurn := g.inspect(c); hasTurn {
-			g.ready.Push(&c.ticket)
-		}
-	}
-	ready, _ := g.inspect(current)
-	return ready || g.failure() != nil
-}
-
-// inspect reports whether Next would stop at c, and if so whether it would have a record at once.
-func (g *InputGate) inspect(c *InputChannel) (ready, hasTurn bool) {
-	if c.ended || c.hold.Load() != 0 {
-		return false, false
-	}
-	view := c.inbox.Peek(c.offset())
-	if view.Available == 0 && view.Ended && !g.reportEnds {
-		g.endChannel(c)
-		return false, false
-	}
-	h := view.Header()
-	ready = view.Ended || h.Total() <= view.Available
-	return ready, ready || view.Available > 0 && h.Total() > view.Reach
+func (c *InputChannel) failCutShort() {
+	c.fail(fmt.Errorf("%s: the stream ends inside a record: %w", describe(c.inbox.Key()), io.ErrUnexpectedEOF))
 }

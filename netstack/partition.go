@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/memsegment"
 	"github.com/sluice/sluice/netstack/internal/channel"
+	"github.com/sluice/sluice/netstack/internal/store"
 	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
@@ -27,6 +28,15 @@ type PartitionConfig struct {
 	FlushInterval time.Duration
 	// Compression applies to remote readers. What does not shrink goes as it is.
 	Compression Compression
+	// StoreDir, if set, is a folder in which the partition is kept in a scratch file.
+	// Its writer then never waits for a reader, and each subpartition can be read
+	// from its start any number of times, by several readers at once, before or after
+	// Finish, until Close. No reader has to come, and one that fails disturbs no one.
+	StoreDir string
+	// AttachTimeout, unless zero, replaces Config.AttachTimeout. A stored partition has none.
+	AttachTimeout time.Duration
+	// Group, unless nil, is the group that the partition belongs to.
+	Group *Group
 }
 
 // A Compression is a method of compressing a partition's data on the wire.
@@ -50,6 +60,8 @@ func (c PartitionConfig) check() error {
 		return fmt.Errorf("partition %q has %d subpartitions; it must have from 1 to %d", c.ID, c.Subpartitions, maxChannels)
 	case c.FlushInterval < 0 && c.FlushInterval != FlushAlways && c.FlushInterval != FlushNever:
 		return fmt.Errorf("partition %q has a negative FlushInterval, %v", c.ID, c.FlushInterval)
+	case c.AttachTimeout < 0:
+		return fmt.Errorf("partition %q has a negative AttachTimeout, %v", c.ID, c.AttachTimeout)
 	case !known:
 		return fmt.Errorf("partition %q has the unknown Compression %d", c.ID, c.Compression)
 	}
@@ -70,76 +82,103 @@ type ResultPartition struct {
 	maxRecordSize int
 	id            string
 	endpoint      *Endpoint
+	group         *Group
+	store         *store.Store // if set, the subpartitions have no outboxes
+	waiter        channel.Waiter
 	ctx           context.Context
 	watch         watch
 	settled       chan struct{} // closed when Wait has its answer
 
-	mu       sync.Mutex
-	flusher  flusher
-	reading  int   // readers that have not ended
-	finished bool  // by Finish
-	retired  bool  // no reader is left, or all have been cut off
-	err      error // the first failure
+	mu          sync.Mutex
+	flusher     flusher
+	allWritable chan struct{} // from Writable(AllChannels), until they are
+	reading     int           // readers that have not ended
+	finished    bool          // by Finish
+	retired     bool          // no reader is left, or all have been cut off
+	err         error         // the first failure
 }
 
 // NewResultPartition opens a partition. Its readers may come before or after.
 // Cancelling ctx aborts it, even after Finish, and its calls then return ctx's error.
 func (e *Endpoint) NewResultPartition(ctx context.Context, config PartitionConfig) (*ResultPartition, error) {
-	if err := config.check(); err != nil {
+	if err := cmp.Or(config.check(), checkUsable(ctx)); err != nil {
 		return nil, err
 	}
-	if err := checkUsable(ctx); err != nil {
+	group, err := e.groupFor(config.Group)
+	if err != nil {
 		return nil, err
 	}
-	buffers, err := e.reserve(config.Subpartitions)
+	p := &ResultPartition{
+		subs: make([]ResultSubpartition, config.Subpartitions), maxRecordSize: e.config.MaxRecordSize, id: config.ID,
+		endpoint: e, group: group, ctx: ctx, settled: make(chan struct{}), reading: config.Subpartitions,
+		waiter: channel.Waiter{Signal: channel.NewSignal()}, flusher: flusher{interval: flushInterval(config.FlushInterval)},
+	}
+	for i := range p.subs {
+		p.subs[i].index = int32(i)
+		p.subs[i].attention.Store(true)
+	}
+	open := p.openOutboxes
+	if config.StoreDir != "" {
+		open = p.openStore
+	}
+	readable, err := open(config)
 	if err != nil {
 		return nil, fmt.Errorf("partition %q: %w", config.ID, err)
 	}
-	p := &ResultPartition{
-		subs: make([]ResultSubpartition, len(buffers)), maxRecordSize: e.config.MaxRecordSize, id: config.ID,
-		endpoint: e, ctx: ctx, settled: make(chan struct{}), reading: len(buffers),
-		flusher: flusher{interval: flushInterval(config.FlushInterval)},
-	}
-	outboxes, wake := make([]channel.Outbox, len(buffers)), channel.NewSignal()
-	for i := range p.subs {
-		sub := &p.subs[i]
-		sub.outbox = &outboxes[i]
-		sub.attention.Store(true)
-		sub.outbox.Init(memsegment.NewBufferConsumer(buffers[i], &sub.builder), channel.Writer{
-			Wake: wake, Compression: compressionFlags[config.Compression],
-			OnClose: func(how *channel.Outcome) { p.readerEnded(i, how) },
-		})
-	}
 
-	if !e.registry.Add(p.id, outboxes) {
+	if !e.registry.Add(p.id, readable) {
 		err := fmt.Errorf("%w: partition ID %q has been used on this endpoint", ErrDuplicate, p.id)
-		p.abortOutboxes(aborted(err))
+		p.abortReaders(aborted(err))
 		return nil, err
 	}
-	if !p.enlist() {
-		p.fail(errEndpointClosed)
-		return nil, errEndpointClosed
+	if err := p.joinGroup(); err != nil {
+		p.fail(err)
+		return nil, err
 	}
-	p.watch.start(ctx, p.fail, e.config.AttachTimeout, p.checkAttached)
+	p.watch.start(ctx, p.fail)
+	if timeout := cmp.Or(config.AttachTimeout, e.config.AttachTimeout); p.store == nil {
+		p.watch.after(timeout, func() { p.checkAttached(timeout) })
+	}
 	return p, nil
 }
 
-// enlist reports whether the endpoint is open. Readers that had stopped already
-// may have retired the partition by now.
-func (p *ResultPartition) enlist() bool {
+// openOutboxes gives each subpartition memory for its one reader.
+func (p *ResultPartition) openOutboxes(config PartitionConfig) (channel.Partition, error) {
+	buffers, err := p.group.reserve(len(p.subs))
+	if err != nil {
+		return nil, err
+	}
+	outboxes := make(channel.Outboxes, len(p.subs))
+	for i := range p.subs {
+		sub := &p.subs[i]
+		sub.outbox = &outboxes[i]
+		sub.outbox.Init(memsegment.NewBufferConsumer(buffers[i], &sub.builder), channel.Writer{
+			Wake: p.waiter.Signal, Compression: compressionFlags[config.Compression], Group: p.group.pool,
+			OnClose: func(how *channel.Outcome) { p.readerEnded(i, how) },
+		})
+	}
+	return outboxes, nil
+}
+
+// joinGroup fails if that has been closed. Readers that had stopped already may
+// have retired the partition by now.
+func (p *ResultPartition) joinGroup() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.retired || enlist(p.endpoint, p.endpoint.partitions, p)
+	if p.retired {
+		return nil
+	}
+	return p.group.add(p)
 }
 
 func (p *ResultPartition) key(subpartition int) wire.Key {
 	return wire.Key{Partition: p.id, Subpartition: subpartition}
 }
 
-func (p *ResultPartition) checkAttached() {
+func (p *ResultPartition) checkAttached(timeout time.Duration) {
 	for i := range p.subs {
 		if !p.subs[i].outbox.Claimed() {
-			p.fail(fmt.Errorf("%s: no reader came within %v", describe(p.key(i)), p.endpoint.config.AttachTimeout))
+			p.fail(fmt.Errorf("%s: no reader came within %v", describe(p.key(i)), timeout))
 			return
 		}
 	}
@@ -147,7 +186,9 @@ func (p *ResultPartition) checkAttached() {
 
 // Finish flushes and ends every subpartition. It does not wait for the readers.
 func (p *ResultPartition) Finish() error {
-	p.checkContext()
+	if p.checkContext(); p.store != nil {
+		return p.finishStored()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.err != nil || p.finished {
@@ -163,7 +204,8 @@ func (p *ResultPartition) Finish() error {
 }
 
 // Wait returns nil once every reader has read to the end or stopped, and an
-// error as soon as one has failed. Any goroutine may call it.
+// error as soon as one has failed. A stored partition waits for no reader, so
+// Wait returns when Finish does. Any goroutine may call it.
 func (p *ResultPartition) Wait() error {
 	<-p.settled
 	p.mu.Lock()
@@ -176,7 +218,8 @@ func (p *ResultPartition) Wait() error {
 func (p *ResultPartition) Abort(cause error) { p.fail(abortError(cause)) }
 
 // Close aborts the partition unless Finish came first, so that an early return
-// never looks like a complete stream. Any goroutine may call it.
+// never looks like a complete stream. It deletes a stored partition, and cuts off
+// those who are still reading that. Any goroutine may call it.
 func (p *ResultPartition) Close() error {
 	p.mu.Lock()
 	finished := p.finished
@@ -184,6 +227,8 @@ func (p *ResultPartition) Close() error {
 	if !finished {
 		p.checkContext()
 		p.fail(fmt.Errorf("partition %q was %w before Finish", p.id, ErrClosed))
+	} else if p.store != nil {
+		p.closeStored()
 	}
 	return nil
 }
@@ -239,7 +284,7 @@ func (p *ResultPartition) fail(err error) {
 	why := aborted(cmp.Or(p.err, err))
 	p.mu.Unlock()
 
-	p.abortOutboxes(why)
+	p.abortReaders(why)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.retired {
@@ -247,7 +292,11 @@ func (p *ResultPartition) fail(err error) {
 	}
 }
 
-func (p *ResultPartition) abortOutboxes(why *channel.Outcome) {
+func (p *ResultPartition) abortReaders(why *channel.Outcome) {
+	if p.store != nil {
+		p.store.Close(why)
+		return
+	}
 	for i := range p.subs {
 		p.subs[i].outbox.Abort(why)
 	}
@@ -259,7 +308,7 @@ func (p *ResultPartition) retire(how *channel.Outcome) {
 	p.flusher.stop()
 	p.watch.stop()
 	p.endpoint.registry.Retire(p.id, how)
-	discharge(p.endpoint, p.endpoint.partitions, p)
+	p.group.remove(p)
 	p.settle()
 }
 

@@ -46,7 +46,7 @@ func (f *flusher) stop() {
 func (p *ResultPartition) scheduleFlush(sub *ResultSubpartition) {
 	f := &p.flusher
 	if f.interval == FlushAlways {
-		sub.outbox.Flush()
+		p.flush(sub)
 		return
 	}
 	sub.attention.Store(false)
@@ -63,11 +63,19 @@ func (p *ResultPartition) scheduleFlush(sub *ResultSubpartition) {
 	}
 }
 
+// flush reports whether sub had anything new. The caller holds p.mu.
+func (p *ResultPartition) flush(sub *ResultSubpartition) bool {
+	if p.store != nil {
+		return p.store.Flush(int(sub.index))
+	}
+	return sub.outbox.Flush()
+}
+
 // flushListed flushes every subpartition that can have anything to flush. The
 // caller holds p.mu.
 func (p *ResultPartition) flushListed() {
 	for _, sub := range p.flusher.listed {
-		sub.outbox.Flush()
+		p.flush(sub)
 	}
 }
 
@@ -81,7 +89,7 @@ func (p *ResultPartition) flushTick() {
 	defer p.mu.Unlock()
 	f := &p.flusher
 	f.listed = slices.DeleteFunc(f.listed, func(sub *ResultSubpartition) bool {
-		if sub.outbox.Flush() {
+		if p.flush(sub) {
 			sub.quietTicks = 0
 			return false
 		}

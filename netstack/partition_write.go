@@ -20,6 +20,7 @@ type ResultSubpartition struct {
 	// attention sends the writer through attend after its next record. Only
 	// holders of the partition's lock change it.
 	attention atomic.Bool
+	index     int32
 	outbox    *channel.Outbox
 
 	// The partition's lock guards these.
@@ -80,7 +81,10 @@ func (p *ResultPartition) targets(subpartition int) ([]ResultSubpartition, error
 }
 
 func (p *ResultPartition) writeSpanning(sub *ResultSubpartition, payload []byte, event bool) error {
-	if err := serializer.WriteSpanning(&sub.builder, payload, event, sub.outbox.Refill); err != nil {
+	if p.store != nil {
+		return p.writeStored(sub, payload, event)
+	}
+	if err := serializer.WriteSpanning(&sub.builder, payload, event, func() error { return sub.outbox.Refill(&p.waiter) }); err != nil {
 		sub.builder.Seal()
 		return p.refused(sub)
 	}

@@ -1,11 +1,14 @@
 package netstack
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"unsafe"
 
+	"github.com/sluice/sluice/netstack/internal/channel"
 	"github.com/sluice/sluice/serializer"
 )
 
@@ -38,23 +41,49 @@ func (r *RecordReader[T]) Channel() int { return r.gate.current.index }
 
 // Next returns the next value, and errors as [InputGate.Next] does. A record
 // that does not decode is an error too, after which reading can go on.
-func (r *RecordReader[T]) Next() (v T, err error) {
+func (r *RecordReader[T]) Next() (T, error) { return r.next(nil) }
+
+// TryNext is like Next, but returns ErrWouldBlock as [InputGate.TryNext] does.
+func (r *RecordReader[T]) TryNext() (T, error) { return r.next(channel.Always) }
+
+// NextContext is like Next, but returns ctx's error as [InputGate.NextContext] does.
+func (r *RecordReader[T]) NextContext(ctx context.Context) (v T, err error) {
+	if err = checkUsable(ctx); err == nil {
+		v, err = r.next(ctx.Done())
+	}
+	return v, orContextError(ctx, err)
+}
+
+// All yields what Next returns, up to io.EOF, which it does not yield, or a
+// failure of the gate, which it yields last. Leaving the loop leaves the gate open.
+func (r *RecordReader[T]) All() iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for {
+			v, err := r.Next()
+			if errors.Is(err, io.EOF) || !yield(v, err) || err != nil && errors.Is(err, r.gate.failure()) {
+				return
+			}
+		}
+	}
+}
+
+func (r *RecordReader[T]) next(until deadline) (v T, err error) {
 	if c := r.gate.current; unsafe.Sizeof(v) == 8 && r.word && c.hold.Load() == 0 {
 		if bits, ok := serializer.ReadWord(&c.cursor); ok {
 			return *(*T)(unsafe.Pointer(&bits)), nil
 		}
 	}
-	return r.decodeNext()
+	return r.decodeNext(until)
 }
 
-func (r *RecordReader[T]) decodeNext() (v T, err error) {
+func (r *RecordReader[T]) decodeNext(until deadline) (v T, err error) {
 	c := r.gate.current
 	data, ok := []byte(nil), false
 	if c.hold.Load() == 0 {
 		data, ok = serializer.ReadShort(&c.cursor)
 	}
 	if !ok {
-		if data, err = r.nextData(); err != nil {
+		if data, err = r.nextData(until); err != nil {
 			return v, err
 		}
 	}
@@ -65,9 +94,9 @@ func (r *RecordReader[T]) decodeNext() (v T, err error) {
 }
 
 // nextData returns the next record's payload, handling the events before it.
-func (r *RecordReader[T]) nextData() ([]byte, error) {
+func (r *RecordReader[T]) nextData(until deadline) ([]byte, error) {
 	for {
-		rec, err := r.gate.Next()
+		rec, err := r.gate.next(until)
 		switch {
 		case err != nil || rec.Kind == KindData:
 			return rec.Data, err
@@ -87,11 +116,18 @@ func (r *RecordReader[T]) nextData() ([]byte, error) {
 // NextBatch fills the start of values and returns how many it filled. It waits
 // only for the first. They come from one channel, with no event between them.
 // With an error, the count is 0.
-func (r *RecordReader[T]) NextBatch(values []T) (n int, err error) {
+func (r *RecordReader[T]) NextBatch(values []T) (n int, err error) { return r.nextBatch(values, nil) }
+
+// TryNextBatch is like NextBatch, but returns ErrWouldBlock in place of a wait.
+func (r *RecordReader[T]) TryNextBatch(values []T) (n int, err error) {
+	return r.nextBatch(values, channel.Always)
+}
+
+func (r *RecordReader[T]) nextBatch(values []T, until deadline) (n int, err error) {
 	if len(values) == 0 {
 		return 0, nil
 	}
-	if values[0], err = r.Next(); err != nil {
+	if values[0], err = r.next(until); err != nil {
 		return 0, err
 	}
 	if c := r.gate.current; c.hold.Load() == 0 {

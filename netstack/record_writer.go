@@ -19,6 +19,8 @@ type RecordWriter[T any] struct {
 	next, step int
 	word       bool // T is a number of 8 bytes, written without a call
 	serializer serializer.SpanningRecordSerializer[T]
+	batch      serializer.BatchCodec[T]
+	encoded    []byte // the payloads that EmitBatch is placing
 }
 
 // NewRecordWriter returns a writer that encodes with codec and routes with
@@ -35,6 +37,7 @@ func NewRecordWriter[T any](partition *ResultPartition, codec serializer.Codec[T
 		word:       serializer.IsWord(codec) && partition.maxRecordSize >= 8,
 		serializer: serializer.NewSpanningRecordSerializer(codec, partition.maxRecordSize),
 	}
+	w.batch, _ = codec.(serializer.BatchCodec[T])
 	switch s := selector.(type) {
 	case constant[T]:
 		w.next = int(s)
@@ -90,39 +93,5 @@ func (w *RecordWriter[T]) emitTo(selected int, v T) error {
 	}
 	err = w.partition.WriteRecord(selected, payload)
 	w.serializer.Trim()
-	return err
-}
-
-// EmitBatch emits the values in order, and stops at the first error. It is
-// fastest with a [serializer.BatchCodec] when they all go the same way.
-func (w *RecordWriter[T]) EmitBatch(values []T) error {
-	if w.selector != nil || w.step != 0 || !w.serializer.Batches() {
-		for _, v := range values {
-			if err := w.Emit(v); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	if w.next != AllChannels {
-		return w.emitRun(w.next, values)
-	}
-	for i := range w.subs {
-		if err := w.emitRun(i, values); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// emitRun writes values to one subpartition, a buffer at a time.
-func (w *RecordWriter[T]) emitRun(selected int, values []T) (err error) {
-	for sub := &w.subs[selected]; len(values) > 0 && err == nil; {
-		if n := w.serializer.WriteBatch(&sub.builder, values); n > 0 {
-			values, err = values[n:], w.partition.committed(sub)
-		} else {
-			values, err = values[1:], w.emitTo(selected, values[0])
-		}
-	}
 	return err
 }

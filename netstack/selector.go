@@ -53,10 +53,11 @@ func Hash[T any](hash func(T) uint64) ChannelSelector[T] { return hashed[T](hash
 
 type hashed[T any] func(T) uint64
 
-func (h hashed[T]) Select(v T, channels int) int {
+func (h hashed[T]) Select(v T, channels int) int { return spread(h(v), channels) }
+
+func spread(x uint64, channels int) int {
 	// Multiplying by 2^64 over the golden ratio spreads every bit upwards, and
 	// scaling the result to the range uses the top ones, with no division.
-	x := h(v)
 	selected, _ := bits.Mul64((x^x>>32)*0x9E3779B97F4A7C15, uint64(channels))
 	return int(selected)
 }

@@ -2,6 +2,7 @@ package netstack
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,18 +16,42 @@ type Stats struct {
 	MemoryBudget, MemoryUsed int64
 	// These count frames' bytes, and links replaced, over the Endpoint's life.
 	BytesSent, BytesReceived, Reconnects int64
+	Totals                               Totals
 
 	Peers []PeerStats
 	// Outputs and Inputs are the channels of the open partitions and gates.
 	Outputs, Inputs []ChannelStats
 }
 
-// PeerStats is a snapshot of the connection to one peer.
+// GroupStats is a snapshot of a Group.
+type GroupStats struct {
+	// MemoryBudget is GroupConfig.Memory, or else Config.Memory. MemoryUsed is what the group has reserved.
+	MemoryBudget, MemoryUsed int64
+	Totals                   Totals
+	// Outputs and Inputs are the channels of the open partitions and gates.
+	Outputs, Inputs []ChannelStats
+}
+
+// Totals add up the ChannelStats of all channels, those that have ended too. They never fall.
+type Totals struct {
+	RecordsWritten, BytesWritten int64
+	RecordsRead, BytesRead       int64
+	Backpressure                 time.Duration // of the outputs
+}
+
+// PeerStats is a snapshot of the connections to one peer.
 type PeerStats struct {
-	Name, Addr string
-	Connected  bool
-	RoundTrip  time.Duration // the shortest measured on this connection
-	Reconnects int64
+	Name, Addr  string
+	Connected   bool
+	Connections int
+	RoundTrip   time.Duration // the shortest measured on the first connection
+	// These count links replaced, and frames' bytes, since the peer was first reached.
+	Reconnects, BytesSent, BytesReceived int64
+
+	// On Linux, these are the kernel's figures for the present TCP connections:
+	// the segments sent again, the bytes of all congestion windows, and the longest round trip.
+	Retransmits, CongestionWindow int64
+	SmoothedRoundTrip             time.Duration
 }
 
 // ChannelStats is a snapshot of one end of a channel.
@@ -58,16 +83,22 @@ func channelStats(key wire.Key, s channel.Stats, records int64) ChannelStats {
 func (p *ResultPartition) Stats() []ChannelStats {
 	stats := make([]ChannelStats, len(p.subs))
 	for i := range p.subs {
-		stats[i] = channelStats(p.key(i), p.subs[i].outbox.Stats(), p.subs[i].builder.Records())
+		var s channel.Stats
+		if p.store != nil {
+			s.Bytes = p.store.Written(i)
+		} else {
+			s = p.subs[i].outbox.Stats()
+		}
+		stats[i] = channelStats(p.key(i), s, p.subs[i].builder.Records())
 	}
 	return stats
 }
 
 // Stats returns a snapshot of each channel. Any goroutine may call it, also after the end.
 func (g *InputGate) Stats() []ChannelStats {
-	stats := make([]ChannelStats, len(g.channels))
-	for i := range g.channels {
-		c := &g.channels[i]
+	channels := g.all()
+	stats := make([]ChannelStats, len(channels))
+	for i, c := range channels {
 		stats[i] = channelStats(c.inbox.Key(), c.inbox.Stats(), c.cursor.Records())
 	}
 	return stats
@@ -81,19 +112,76 @@ func (e *Endpoint) Stats() Stats {
 		BytesSent: mesh.BytesSent, BytesReceived: mesh.BytesReceived, Reconnects: mesh.Reconnects,
 	}
 	for _, p := range mesh.Peers {
-		s.Peers = append(s.Peers, PeerStats{Name: p.Name, Addr: p.Addr, Connected: p.Connected, RoundTrip: p.RoundTrip, Reconnects: p.Reconnects})
-	}
-	partitions, gates := e.open()
-	for _, p := range partitions {
-		s.Outputs = append(s.Outputs, p.Stats()...)
-	}
-	for _, g := range gates {
-		s.Inputs = append(s.Inputs, g.Stats()...)
+		s.Peers = append(s.Peers, PeerStats{
+			Name: p.Name, Addr: p.Addr, Connected: p.Connected, Connections: p.Connections, RoundTrip: p.RoundTrip,
+			Reconnects: p.Reconnects, BytesSent: p.BytesSent, BytesReceived: p.BytesReceived,
+			Retransmits: p.TCP.Retransmits, CongestionWindow: p.TCP.CongestionWindow, SmoothedRoundTrip: p.TCP.RoundTrip,
+		})
 	}
 	slices.SortFunc(s.Peers, func(a, b PeerStats) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Addr, b.Addr)) })
-	slices.SortFunc(s.Outputs, compareChannels)
-	slices.SortFunc(s.Inputs, compareChannels)
+	s.Outputs, s.Inputs, s.Totals = e.survey(e.members, &e.tally)
 	return s
+}
+
+// Stats returns a snapshot, with channels in order of their names. It works after Close too.
+func (g *Group) Stats() GroupStats {
+	s := GroupStats{MemoryBudget: g.pool.Budget(), MemoryUsed: g.pool.Used()}
+	s.Outputs, s.Inputs, s.Totals = g.endpoint.survey(g.members, &g.tally)
+	return s
+}
+
+// A tally is what a set of members keeps for its Totals.
+type tally struct {
+	ended Totals
+	// A member is added up as it ends, and its goroutine may yet count a record more.
+	highest Totals
+}
+
+// survey looks at the members of a set that e.mu guards.
+func (e *Endpoint) survey(set members, t *tally) (outputs, inputs []ChannelStats, totals Totals) {
+	e.mu.Lock()
+	open, totals := slices.Collect(maps.Keys(set)), t.ended
+	e.mu.Unlock()
+	for _, m := range open {
+		channels := m.Stats()
+		if totals.add(totalsOf(m, channels)); isGate(m) {
+			inputs = append(inputs, channels...)
+		} else {
+			outputs = append(outputs, channels...)
+		}
+	}
+	slices.SortFunc(outputs, compareChannels)
+	slices.SortFunc(inputs, compareChannels)
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	t.highest.merge(totals, func(a, b int64) int64 { return max(a, b) })
+	return outputs, inputs, t.highest
+}
+
+func isGate(m member) bool {
+	_, ok := m.(*InputGate)
+	return ok
+}
+
+func totalsOf(m member, channels []ChannelStats) (t Totals) {
+	for _, c := range channels {
+		if isGate(m) {
+			t.add(Totals{RecordsRead: c.Records, BytesRead: c.Bytes})
+		} else {
+			t.add(Totals{RecordsWritten: c.Records, BytesWritten: c.Bytes, Backpressure: c.Backpressure})
+		}
+	}
+	return t
+}
+
+func (t *Totals) add(u Totals) { t.merge(u, func(a, b int64) int64 { return a + b }) }
+
+func (t *Totals) merge(u Totals, f func(a, b int64) int64) {
+	*t = Totals{
+		f(t.RecordsWritten, u.RecordsWritten), f(t.BytesWritten, u.BytesWritten), f(t.RecordsRead, u.RecordsRead),
+		f(t.BytesRead, u.BytesRead), time.Duration(f(int64(t.Backpressure), int64(u.Backpressure))),
+	}
 }
 
 func compareChannels(a, b ChannelStats) int {

@@ -4,32 +4,56 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/sluice/sluice/netstack/internal/channel"
 )
 
 // A watch guards the life of a partition or gate: its context, and the time
-// that it may wait for its other ends.
+// that it may wait for its other ends. Once stopped, it arms nothing.
 type watch struct {
-	mu      sync.Mutex // a leaf
-	stopped bool
-	detach  func() bool
-	timer   *time.Timer
+	mu         sync.Mutex // a leaf
+	stopped    bool
+	detach     func() bool
+	countdowns map[*channel.Countdown]struct{}
 }
 
-// start arms the watch, unless it has been stopped already.
-func (w *watch) start(ctx context.Context, fail func(error), attachTimeout time.Duration, checkAttached func()) {
+// start calls fail when ctx ends.
+func (w *watch) start(ctx context.Context, fail func(error)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.stopped {
 		w.detach = context.AfterFunc(ctx, func() { fail(contextError(ctx)) })
-		w.timer = time.AfterFunc(attachTimeout, checkAttached)
 	}
+}
+
+// after calls check when timeout has passed.
+func (w *watch) after(timeout time.Duration, check func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stopped {
+		return
+	}
+	if w.countdowns == nil {
+		w.countdowns = map[*channel.Countdown]struct{}{}
+	}
+	var c *channel.Countdown
+	c = channel.NewCountdown(timeout, func() {
+		w.mu.Lock()
+		delete(w.countdowns, c)
+		w.mu.Unlock()
+		check()
+	})
+	w.countdowns[c] = struct{}{}
 }
 
 func (w *watch) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.stopped = true; w.timer != nil {
+	if w.stopped = true; w.detach != nil {
 		w.detach()
-		w.timer.Stop()
 	}
+	for c := range w.countdowns {
+		c.Stop()
+	}
+	w.countdowns = nil
 }

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"container/list"
 	"sync"
 
 	"github.com/sluice/sluice/netstack/internal/wire"
@@ -10,8 +11,12 @@ import (
 type Claim struct {
 	registry *Registry
 	key      wire.Key
-	peer     string
+	reader   Identity
 	listener Listener
+
+	// The Registry's lock guards these, which are set while the Claim waits there.
+	place   *list.Element
+	request *request
 
 	mu      sync.Mutex
 	outbox  *Outbox
@@ -47,13 +52,17 @@ func (c *Claim) Close(how *Outcome) {
 	}
 }
 
-// bind attaches the Claim to its subpartition among a partition's outboxes.
-func (c *Claim) bind(outboxes []Outbox) {
-	if c.key.Subpartition >= len(outboxes) {
-		c.fail(outOfRange(c.key, len(outboxes)))
+// bind attaches the Claim to its subpartition.
+func (c *Claim) bind(partition Partition) {
+	if n := partition.Subpartitions(); c.key.Subpartition >= n {
+		c.fail(outOfRange(c.key, n))
 		return
 	}
-	outbox := &outboxes[c.key.Subpartition]
+	outbox, refusal := partition.Outbox(c.key.Subpartition)
+	if refusal != nil {
+		c.fail(refusal)
+		return
+	}
 	c.mu.Lock()
 	refusal, closed := outbox.attach(c), c.closed
 	if refusal == nil {

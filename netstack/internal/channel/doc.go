@@ -9,7 +9,7 @@
 //
 // For all of netstack, a goroutine takes locks in this order only:
 //
-//	peer.Mesh, peer.Peer, ResultPartition, Inbox, Claim, Outbox, then the leaves
+//	peer.Mesh, peer.Peer, ResultPartition, store.Store, Inbox, Claim, Outbox, then the leaves
 //
 // The leaves are Endpoint, InputGate, Registry, Queue and memsegment.Pool; no
 // other lock is taken under one of them. [Listener.Notify] takes only leaves.

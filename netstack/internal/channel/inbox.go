@@ -37,7 +37,7 @@ type Inbox struct {
 	blocked   stopwatch // runs while the sender is out of credit
 }
 
-// A Notifier is told that there may be something to send. It must not block.
+// A Notifier is told that there may be something to do. It must not block.
 type Notifier interface{ Notify() }
 
 // Init readies a zero Inbox. A local channel needs no buffer.

@@ -1,8 +1,9 @@
 package channel
 
-// BindLocal makes the Inbox read straight from an Outbox in registry.
-func (in *Inbox) BindLocal(registry *Registry) {
-	claim := registry.NewClaim(in.key, "", in.reader)
+// BindLocal makes the Inbox read straight from an Outbox in registry, which
+// belongs to the endpoint of that name.
+func (in *Inbox) BindLocal(registry *Registry, name string) {
+	claim := registry.NewClaim(in.key, Identity{Name: name}, in.reader)
 	// The Inbox learns of the Claim only afterwards, so that a Close cannot
 	// come before the Submit and leave it waiting for ever.
 	claim.Submit()
@@ -47,7 +48,7 @@ func (in *Inbox) readLocal(offset int64) View {
 		in.window.observe(writerWaits, v.Available == 0)
 		in.window.bytes = max(in.window.bytes, minLocalWindowBytes)
 		in.consume(offset)
-		outbox.Grant(offset, offset+in.window.bytes)
+		outbox.grant(offset, offset+in.window.bytes, in.window.proven)
 	}
 	return v
 }

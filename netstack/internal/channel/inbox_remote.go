@@ -6,9 +6,18 @@ import (
 	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
+// creditStepBytes is the largest gain that is held back. On a long path, what
+// has not been announced is missing from the bytes in flight.
+const creditStepBytes = 512 << 10
+
 // replenish reserves the window, and has the new credit announced if it is due.
 func (in *Inbox) replenish() {
 	b := &in.buffer
+	if in.ended {
+		b.Reserve(0, 0)
+		return
+	}
+	b.Prove(in.window.proven)
 	b.Reserve(in.window.bytes, in.limit)
 	in.limit = b.End() + b.Spare()
 	// A window that the pool would not fund must not go on doubling.
@@ -21,7 +30,7 @@ func (in *Inbox) replenish() {
 // creditDue holds small gains back, unless the sender has nothing left.
 func (in *Inbox) creditDue() bool {
 	gain := in.limit - in.announced
-	return !in.ended && (in.answerDue || gain > 0 && (gain >= in.window.bytes/4 || in.received == in.announced))
+	return in.answerDue || !in.ended && gain > 0 && (gain >= min(in.window.bytes/4, creditStepBytes) || in.received == in.announced)
 }
 
 // SetCourier names the party that speaks to peer for the Inbox.
@@ -121,7 +130,7 @@ func (in *Inbox) Yield(offset int64) error {
 	switch {
 	case in.closed != nil:
 		return nil
-	case offset < in.received || offset > in.announced:
+	case in.ended || offset < in.received || offset > in.announced:
 		return wire.Violationf("a Yield to offset %d is outside the credit from %d to %d", offset, in.received, in.announced)
 	}
 	in.announced, in.limit, in.oddEpoch, in.answerDue = offset, offset, !in.oddEpoch, true
@@ -142,6 +151,11 @@ func (in *Inbox) End(size int64) error {
 		return wire.Violationf("a stream of %d bytes ends at offset %d", in.received, size)
 	}
 	in.ended, in.backlog = true, 0
+	// The reader may be long in coming, so both sides give up what they no longer need.
+	in.replenish()
+	if in.answerDue = in.received-in.consumed > in.buffer.Guarantee(); in.answerDue {
+		in.courier.Notify()
+	}
 	in.blocked.set(false)
 	in.reader.Notify()
 	return nil

@@ -8,15 +8,12 @@ import (
 	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
-// maxBacklogBytes is the most that a writer queues beyond its reader's credit.
-const maxBacklogBytes = 256 << 10
-
 // ErrOver is what a writer gets from an Outbox that has been finished, closed or aborted.
 var ErrOver = errors.New("the channel is over")
 
 // An Outbox is the sending end of a channel: the bytes that have been written
-// and that the reader does not safely have yet. This file has the writer's
-// side, and outbox_reader.go the reader's.
+// and that the reader does not safely have yet. This file has its life,
+// outbox_room.go the writer's waiting, and outbox_reader.go the reader's side.
 //
 //	acked <= taken <= flushed <= committed
 type Outbox struct {
@@ -33,71 +30,27 @@ type Outbox struct {
 	finished bool
 	over     *Outcome
 
+	backlog          backlog
 	lastSegmentBytes int64
-	short            bool  // the pool gave less than the writer wanted
-	wakeAtCredit     int64 // the credit that a waiting writer needs
+	short            bool          // the writer would like its memory back
+	wakeAtCredit     int64         // the credit that a waiting writer needs
+	writable         chan struct{} // from Writable, until there is room
+	promised         bool          // Writable has said that the next Refill will not wait
 	waiting          stopwatch
 }
 
 // Writer is what an Outbox knows of its partition.
 type Writer struct {
-	Wake        Signal         // what it waits on in Refill
+	Wake        Notifier       // is told when a refill is worth trying again
 	OnClose     func(*Outcome) // is told how the reader ended
 	Compression wire.Flags
+	// Group is the Pool that the Outbox draws on. Those of one Pool share their turns on a link.
+	Group *memsegment.Pool
 }
 
 // Init readies a zero Outbox.
 func (o *Outbox) Init(buffer memsegment.BufferConsumer, writer Writer) {
 	o.buffer, o.Writer = buffer, writer
-}
-
-// Refill gives the writer's full builder another segment, and waits as long as
-// the reader is too far behind. The writer must Flush at the end of the record.
-func (o *Outbox) Refill() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for o.over == nil && !o.finished {
-		full := o.buffer.End()
-		if o.admit() {
-			o.waiting.set(false)
-			// A record that covers a whole segment flows while it is written.
-			if full-o.flushed > 2*o.lastSegmentBytes {
-				o.flushed = full
-				o.notify()
-			}
-			return nil
-		}
-		o.flushed = full
-		o.waiting.set(true)
-		o.notify()
-		o.mu.Unlock()
-		<-o.Wake
-		o.mu.Lock()
-	}
-	return ErrOver
-}
-
-// admit adds a segment if both backpressure and the pool allow one.
-func (o *Outbox) admit() bool {
-	b := &o.buffer
-	share := b.FairShare()
-	// Half of a fair share leaves the rest of the pool to channels that move.
-	backlogLimit := min(max(share/2, b.Guarantee()), maxBacklogBytes)
-	if b.End()-o.credit >= backlogLimit {
-		o.wakeAtCredit = b.End() - backlogLimit/2
-		return false
-	}
-	// A segment stays with its writer until it is full, however long that takes.
-	// So segments start small, and stay small where channels are many.
-	size := b.SegmentSize(min(2*o.lastSegmentBytes, max(share, o.credit-o.acked)/4))
-	b.Reserve(b.Held()+size, 0)
-	o.short, o.wakeAtCredit = b.Spare() < size, 0
-	start := b.End()
-	if !b.Refill(size) {
-		return false
-	}
-	o.lastSegmentBytes = b.End() - start
-	return true
 }
 
 // Flush lets the reader have all that is committed, and reports whether any of
@@ -120,6 +73,7 @@ func (o *Outbox) Finish() {
 	defer o.mu.Unlock()
 	if o.over == nil {
 		o.flushed, o.finished = o.buffer.Committed(), true
+		o.stopWaiting()
 		o.notify()
 	}
 }
@@ -140,8 +94,8 @@ func (o *Outbox) end(why *Outcome) (claim *Claim, first bool) {
 	}
 	o.over = why
 	o.buffer.Close()
-	o.waiting.set(false)
-	o.Wake.Raise()
+	o.stopWaiting()
+	o.Wake.Notify()
 	return o.claim, true
 }
 
@@ -178,7 +132,7 @@ func (o *Outbox) Stats() Stats {
 	defer o.mu.Unlock()
 	s := Stats{Bytes: o.buffer.Committed(), Backpressure: o.waiting.read()}
 	if o.claim != nil {
-		s.Peer = o.claim.peer
+		s.Peer = o.claim.reader.Addr
 	}
 	if o.over == nil {
 		s.Credit, s.Backlog = max(0, o.credit-o.taken), s.Bytes-o.taken

@@ -63,25 +63,19 @@ func (o *Outbox) Unpin() {
 	o.release()
 }
 
-// Grant says that the reader has the bytes before acked, and room up to credit.
-func (o *Outbox) Grant(acked, credit int64) {
+// Grant says that a remote reader has the bytes before acked, and room up to
+// credit. What is on its way must stay here too, so that much is proven.
+func (o *Outbox) Grant(acked, credit int64) { o.grant(acked, credit, credit-acked+maxBacklogBytes) }
+
+func (o *Outbox) grant(acked, credit, proven int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.credit == 0 {
+		o.backlog.startLap(credit, &o.waiting) // the first credit says nothing of the reader's pace
+	}
 	o.acked, o.credit = acked, credit
+	o.buffer.Prove(proven)
 	o.release()
-}
-
-// release recycles what the reader has, and wakes the writer if that helps it.
-func (o *Outbox) release() {
-	if o.over != nil {
-		return
-	}
-	if !o.pinned && o.buffer.Release(o.acked) {
-		o.buffer.Reserve(0, 0)
-	}
-	if o.waiting.running() && o.credit >= o.wakeAtCredit {
-		o.Wake.Raise()
-	}
 }
 
 // view shows a local reader the flushed bytes from offset on.

@@ -50,3 +50,6 @@ func (s Signal) Raise() {
 	default:
 	}
 }
+
+// Notify implements Notifier.
+func (s Signal) Notify() { s.Raise() }

@@ -1,6 +1,7 @@
 package channel
 
 import (
+	"container/list"
 	"fmt"
 	"sync"
 	"time"
@@ -16,47 +17,67 @@ const (
 	maxStopped = 1 << 16
 )
 
+// A Partition gives its readers their Outboxes. Its methods must not block.
+type Partition interface {
+	Subpartitions() int
+	// Outbox returns the one that a new reader of a subpartition is to claim, or why there is none.
+	Outbox(subpartition int) (*Outbox, *Outcome)
+}
+
+// Outboxes is a Partition whose subpartitions each have one reader.
+type Outboxes []Outbox
+
+// Subpartitions implements Partition.
+func (o Outboxes) Subpartitions() int { return len(o) }
+
+// Outbox implements Partition.
+func (o Outboxes) Outbox(subpartition int) (*Outbox, *Outcome) { return &o[subpartition], nil }
+
 // A Registry brings an endpoint's partitions and their readers together,
 // whichever comes first.
 type Registry struct {
 	attachTimeout time.Duration
 
-	mu      sync.Mutex
-	open    map[string][]Outbox
-	waiting map[string]map[int]*Claim
-	stopped map[*Claim]*time.Timer // those of waiting whose reader has left
-	ended   map[string]*Outcome
-	order   []string // of ended, oldest first
+	mu       sync.Mutex
+	open     map[string]Partition
+	waiting  map[string]*list.List  // of *Claim, oldest first
+	stopped  map[*Claim]*time.Timer // those of waiting whose reader has left
+	ended    map[string]*Outcome
+	order    []string // of ended, oldest first
+	requests requests
 }
 
-// NewRegistry returns a Registry that remembers a stopped reader for attachTimeout.
-func NewRegistry(attachTimeout time.Duration) *Registry {
+// NewRegistry returns a Registry that remembers a stopped reader for
+// attachTimeout. onRequest, unless nil, hears of readers that have to wait.
+func NewRegistry(attachTimeout time.Duration, onRequest func(reader Identity, partition string)) *Registry {
 	return &Registry{
 		attachTimeout: attachTimeout,
-		open:          map[string][]Outbox{},
-		waiting:       map[string]map[int]*Claim{},
+		open:          map[string]Partition{},
+		waiting:       map[string]*list.List{},
 		stopped:       map[*Claim]*time.Timer{},
 		ended:         map[string]*Outcome{},
+		requests:      requests{tell: onRequest, byKey: map[requestKey]*request{}},
 	}
 }
 
 // Add registers a partition, unless its ID has been used.
-func (r *Registry) Add(id string, outboxes []Outbox) bool {
+func (r *Registry) Add(id string, partition Partition) bool {
 	r.mu.Lock()
 	if r.open[id] != nil || r.ended[id] != nil {
 		r.mu.Unlock()
 		return false
 	}
-	r.open[id] = outboxes
-	claims := r.waiting[id]
-	delete(r.waiting, id)
-	for _, c := range claims {
-		r.forgetStopped(c)
+	r.open[id] = partition
+	var claims []*Claim
+	for r.waiting[id] != nil {
+		c := r.waiting[id].Front().Value.(*Claim)
+		r.remove(c)
+		claims = append(claims, c)
 	}
 	r.mu.Unlock()
 
 	for _, c := range claims {
-		c.bind(outboxes)
+		c.bind(partition)
 	}
 	return true
 }
@@ -73,30 +94,32 @@ func (r *Registry) Retire(id string, how *Outcome) {
 	}
 }
 
-// NewClaim returns a Claim that has not been submitted. peer names its reader.
-func (r *Registry) NewClaim(key wire.Key, peer string, listener Listener) *Claim {
-	return &Claim{registry: r, key: key, peer: peer, listener: listener}
+// NewClaim returns a Claim that has not been submitted.
+func (r *Registry) NewClaim(key wire.Key, reader Identity, listener Listener) *Claim {
+	return &Claim{registry: r, key: key, reader: reader, listener: listener}
 }
 
-// Submit binds the Claim now, or when its partition is added, or fails it.
+// Submit binds the Claim now, or when its partition is added, or fails it. Only
+// the partition knows whether a subpartition may have several readers.
 func (c *Claim) Submit() {
 	r, id := c.registry, c.key.Partition
 	r.mu.Lock()
-	outboxes, ended, taken := r.open[id], r.ended[id], r.waiting[id][c.key.Subpartition] != nil
-	if outboxes == nil && ended == nil && !taken {
+	partition, ended := r.open[id], r.ended[id]
+	if partition == nil && ended == nil {
 		if r.waiting[id] == nil {
-			r.waiting[id] = map[int]*Claim{}
+			r.waiting[id] = list.New()
 		}
-		r.waiting[id][c.key.Subpartition] = c
+		c.place = r.waiting[id].PushBack(c)
+		r.ask(c)
 	}
 	r.mu.Unlock()
 
 	switch {
-	case outboxes != nil:
-		c.bind(outboxes)
+	case partition != nil:
+		c.bind(partition)
 	case ended != nil && !ended.Clean():
 		c.fail(ended)
-	case ended != nil || taken:
+	case ended != nil:
 		c.fail(duplicate(c.key))
 	}
 }
@@ -109,39 +132,37 @@ func outOfRange(key wire.Key, subpartitions int) *Outcome {
 func (r *Registry) withdraw(c *Claim) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.forgetStopped(c)
-	if !r.isWaiting(c) {
-		return
-	}
-	claims := r.waiting[c.key.Partition]
-	if delete(claims, c.key.Subpartition); len(claims) == 0 {
-		delete(r.waiting, c.key.Partition)
-	}
+	r.remove(c)
 }
 
 // keepStopped leaves c waiting for a while, or its partition would wait in vain
 // for a reader that has been and gone.
 func (r *Registry) keepStopped(c *Claim) {
 	r.mu.Lock()
-	keep := r.isWaiting(c) && r.stopped != nil && len(r.stopped) < maxStopped
-	if keep {
-		r.stopped[c] = time.AfterFunc(r.attachTimeout, func() { r.withdraw(c) })
+	defer r.mu.Unlock()
+	if c.place == nil || r.stopped == nil || len(r.stopped) >= maxStopped {
+		r.remove(c)
+		return
 	}
-	r.mu.Unlock()
-	if !keep {
-		r.withdraw(c)
-	}
+	r.stopAsking(c)
+	r.stopped[c] = time.AfterFunc(r.attachTimeout, func() { r.withdraw(c) })
 }
 
-func (r *Registry) isWaiting(c *Claim) bool {
-	return r.waiting[c.key.Partition][c.key.Subpartition] == c
-}
-
-func (r *Registry) forgetStopped(c *Claim) {
+// remove is withdraw for a caller that holds r.mu.
+func (r *Registry) remove(c *Claim) {
+	if c.place == nil {
+		return
+	}
 	if timer := r.stopped[c]; timer != nil {
 		timer.Stop()
 		delete(r.stopped, c)
 	}
+	r.stopAsking(c)
+	claims := r.waiting[c.key.Partition]
+	if claims.Remove(c.place); claims.Len() == 0 {
+		delete(r.waiting, c.key.Partition)
+	}
+	c.place = nil
 }
 
 // Close stops the Registry's timers.

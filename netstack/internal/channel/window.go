@@ -6,19 +6,26 @@ const (
 	// windowSpan is about how much of the reader's time a window holds, beyond
 	// the round trip. It bounds how long an event queues behind data.
 	windowSpan = 20 * time.Millisecond
+	// A window of cachedWindowBytes makes frames large enough. It grows further
+	// only to hold cachedSpan, so that many channels together stay in the cache.
+	cachedWindowBytes = 64 << 10
+	cachedSpan        = 2 * time.Millisecond
 	// shortPathWindowBytes is the largest window on a path with no delay. More
 	// would only push the data out of the processor's caches.
 	shortPathWindowBytes = 2 << 20
 	// pathBytesPerNanosecond is the fastest path that a window grows to fill.
 	pathBytesPerNanosecond = 4
 	maxWindowBytes         = 256 << 20
+	// provingTime is how long a channel must move to earn its window once more.
+	provingTime = 100 * time.Millisecond
 )
 
 // A window decides how far a sender may run ahead of its reader. It is judged
 // once a lap: the time that the reader takes to consume one window.
 type window struct {
-	bytes int64
-	rtt   time.Duration
+	bytes  int64
+	rtt    time.Duration
+	proven int64 // see memsegment.Buffer.Prove
 
 	lapStart time.Time
 	lapBytes int64
@@ -41,13 +48,37 @@ func (w *window) consume(n int64, now time.Time) {
 	elapsed, span := now.Sub(w.lapStart), windowSpan+2*w.rtt
 	lapped, slow := w.lapBytes >= w.bytes, elapsed >= 4*span
 	switch {
-	case lapped && (w.starved || w.limited && elapsed < span):
-		ceiling := min(shortPathWindowBytes+pathBytesPerNanosecond*int64(w.rtt), maxWindowBytes)
-		w.bytes = min(2*w.bytes, ceiling)
+	case lapped && (w.starved || w.limited && elapsed < w.growthSpan()):
+		w.bytes = min(2*w.bytes, w.ceiling(elapsed))
 	case slow && !w.starved:
-		w.bytes = min(w.bytes, w.lapBytes*2*int64(span/time.Millisecond)/int64(elapsed/time.Millisecond))
+		w.bytes = min(w.bytes, bytesIn(2*span, w.lapBytes, elapsed))
 	case !lapped && !slow:
 		return
 	}
-	*w = window{bytes: w.bytes, rtt: w.rtt, lapStart: now}
+	proven := min(w.proven+bytesIn(min(elapsed, provingTime), w.lapBytes, provingTime), maxWindowBytes)
+	*w = window{bytes: w.bytes, rtt: w.rtt, proven: proven, lapStart: now}
+}
+
+// growthSpan is the longest lap after which a window grows though its reader had enough to read.
+func (w *window) growthSpan() time.Duration {
+	if w.bytes < cachedWindowBytes {
+		return windowSpan + 2*w.rtt
+	}
+	return cachedSpan + 2*w.rtt
+}
+
+// ceiling is the most that a window may grow to after a lap that took elapsed.
+// If the reader waited through a long one, the link is queueing, and its round
+// trip is that long.
+func (w *window) ceiling(elapsed time.Duration) int64 {
+	rtt := w.rtt
+	if w.starved && elapsed > windowSpan+2*w.rtt {
+		rtt = elapsed
+	}
+	return min(shortPathWindowBytes+pathBytesPerNanosecond*int64(rtt), maxWindowBytes)
+}
+
+// bytesIn returns what moves in span, at the pace of n bytes in elapsed.
+func bytesIn(span time.Duration, n int64, elapsed time.Duration) int64 {
+	return int64(min(float64(n)*float64(span)/float64(max(elapsed, 1)), maxWindowBytes))
 }

@@ -36,8 +36,13 @@ func readAll(conn net.Conn, h Handler) error {
 // HangUp closes conn at once. Closing TLS politely could wait for seconds on a
 // dead path, and the protocol marks its own ends.
 func HangUp(conn net.Conn) {
+	_ = bare(conn).Close() // nothing can be done about a failed close
+}
+
+// bare returns the connection under TLS.
+func bare(conn net.Conn) net.Conn {
 	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
+		return secured.NetConn()
 	}
-	_ = conn.Close() // nothing can be done about a failed close
+	return conn
 }

@@ -5,6 +5,7 @@ package link
 import (
 	"bufio"
 	"net"
+	"time"
 )
 
 // A Handler takes what a Link reads. Its calls come one at a time, and must not block.
@@ -60,3 +61,10 @@ func (l *Link) Write(vector [][]byte) error {
 // Close ends a Write in progress and makes the Handler see Closed. Any
 // goroutine may call it, any number of times.
 func (l *Link) Close() { l.hangUp() }
+
+// TCPInfo is what the kernel knows of a connection.
+type TCPInfo struct {
+	Retransmits      int64 // segments
+	CongestionWindow int64 // bytes
+	RoundTrip        time.Duration
+}

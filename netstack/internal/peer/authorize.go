@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/sluice/sluice/netstack/internal/channel"
@@ -29,7 +30,7 @@ func (p *Peer) reauthorize(out *outbound) {
 	}
 }
 
-func sameCredentials(a, b Identity) bool {
+func sameCredentials(a, b channel.Identity) bool {
 	return a.Name == b.Name && a.Certificate.Equal(b.Certificate)
 }
 
@@ -40,6 +41,9 @@ func (p *Peer) askHost() {
 		out, who := p.unauthorized[0], p.who
 		p.mu.Unlock()
 		err := p.mesh.Authorize(who, out.key.Partition)
+		if err != nil {
+			err = errors.New(err.Error()) // that method is the host's code too
+		}
 		p.mu.Lock()
 		switch {
 		case p.dead:
@@ -62,7 +66,7 @@ func (p *Peer) decide(out *outbound, denial error) {
 			out.claim.Close(channel.Failure(wire.CodeAborted, "its reader is no longer authorized: "+denial.Error()))
 		}
 	case out.claim == nil:
-		out.claim = p.mesh.Registry.NewClaim(out.key, out.reader.Addr, out)
+		out.claim = p.mesh.Registry.NewClaim(out.key, out.reader, out)
 		out.claim.Submit()
 	}
 	out.passOnClose()

@@ -37,7 +37,7 @@ func (m *Mesh) handshakeTimeout() time.Duration {
 }
 
 // dial makes one attempt to reach the Peer at addr.
-func (m *Mesh) dial(addr string) (*Peer, error) {
+func (m *Mesh) dial(addr string, lane int) (*Peer, error) {
 	ctx, cancel := context.WithTimeout(m.ctx, m.handshakeTimeout())
 	defer cancel()
 	network, address := SplitAddr(addr)
@@ -46,7 +46,7 @@ func (m *Mesh) dial(addr string) (*Peer, error) {
 		return nil, err
 	}
 	return m.establish(ctx, conn, func(h *handshake) error {
-		h.who.Addr = addr
+		h.who.Addr, h.lane = addr, lane
 		if _, secured := conn.(*tls.Conn); m.TLS != nil && !secured {
 			h.conn = tls.Client(conn, clientConfig(m.TLS, network, address))
 		}

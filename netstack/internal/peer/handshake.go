@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 
+	"github.com/sluice/sluice/netstack/internal/channel"
 	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
@@ -26,8 +27,8 @@ func mismatchf(format string, args ...any) error {
 type handshake struct {
 	mesh       *Mesh
 	conn       net.Conn
-	who        Identity
-	instance   wire.InstanceID
+	who        channel.Identity
+	peerKey           // the dialler sets the lane
 	transcript []byte // the dialler's Hello, then the listener's
 }
 
@@ -102,6 +103,7 @@ func disagreement(dialler, listener wire.Hello) string {
 
 func (h *handshake) hello() wire.Hello {
 	hello := wire.Hello{MinVersion: wire.Version, MaxVersion: wire.Version, Instance: h.mesh.instance, Name: h.mesh.Name}
+	hello.Features, hello.Lane = wire.FeatureLanes, uint8(h.lane)
 	if h.mesh.Secret != nil {
 		hello.Features |= wire.FeatureSecret
 	}
@@ -124,6 +126,7 @@ func (h *handshake) readHello() (wire.Hello, error) {
 	h.transcript = append(h.transcript, payload...)
 	hello, err := wire.ParseHello(payload)
 	h.instance, h.who.Name = hello.Instance, hello.Name
+	h.lane = int(hello.Lane) // the listener repeats the dialler's, unless it knows no lanes
 	if secured, ok := h.conn.(*tls.Conn); ok {
 		if chain := secured.ConnectionState().PeerCertificates; len(chain) > 0 {
 			h.who.Certificate = chain[0]

@@ -35,6 +35,7 @@ func (p *Peer) tick() {
 		p.mu.Unlock()
 		return
 	}
+	p.excusePause()
 	left := p.mesh.PeerTimeout - (p.age() - time.Duration(p.heard.Load()))
 	if left <= 0 {
 		err := fmt.Errorf("nothing has got through for %v", p.mesh.PeerTimeout)
@@ -46,7 +47,9 @@ func (p *Peer) tick() {
 		p.die(err)
 		return
 	}
-	p.timer.Reset(min(p.heartbeat(), left))
+	next := min(p.heartbeat(), left)
+	p.tickDue = p.age() + next
+	p.timer.Reset(next)
 	if p.session != nil {
 		p.session.pingDue = true
 		for _, out := range p.outbound {
@@ -62,6 +65,13 @@ func (p *Peer) tick() {
 	if !healthy {
 		p.mesh.redial(p, false)
 	}
+}
+
+// excusePause takes the time by which this tick is late off the Peer's silence.
+// This process was not running then, so it could not have heard anything.
+func (p *Peer) excusePause() {
+	now, heard := p.age(), p.heard.Load()
+	p.heard.CompareAndSwap(heard, min(heard+int64(max(0, now-p.tickDue)), int64(now)))
 }
 
 // healthy reports whether the Peer has a link that has not gone quiet.

@@ -1,6 +1,6 @@
 // Package peer carries channels between endpoints.
 //
-// Channels belong to a [Peer], which is one run of another endpoint, and not to
+// Channels belong to a [Peer], which is a lane to one run of another endpoint, and not to
 // a socket. A session is one connection to that Peer. When it breaks, a route
 // dials the next one, and each receiver states where it has got to. Nothing
 // needs replaying, because senders keep what is not acknowledged and every
@@ -15,7 +15,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -43,23 +42,20 @@ const (
 // ErrClosed reports that this endpoint has been closed.
 var ErrClosed = errors.New("closed")
 
-// Options configure a Mesh. Only TLS, Secret and Authorize may be left out.
+// Options configure a Mesh. Only TLS, Secret, Authorize and RefusedTimeout may be
+// left out. Logger must not block.
 type Options struct {
 	Name                       string
 	TLS                        *tls.Config
 	Secret                     []byte
-	Authorize                  func(peer Identity, partition string) error
+	Authorize                  func(peer channel.Identity, partition string) error
 	Dial                       func(ctx context.Context, network, address string) (net.Conn, error)
 	UseEventLoop               bool
 	AttachTimeout, PeerTimeout time.Duration
+	RefusedTimeout             time.Duration
+	Connections                int
 	Registry                   *channel.Registry
 	Logger                     *slog.Logger
-}
-
-// Identity is what is known of the other end of a connection.
-type Identity struct {
-	Name, Addr  string
-	Certificate *x509.Certificate
 }
 
 // A Mesh is an endpoint's connections to all of its peers.
@@ -77,14 +73,15 @@ type Mesh struct {
 	bytesSent, bytesReceived, reconnects atomic.Int64
 
 	mu     sync.Mutex
-	peers  map[wire.InstanceID]*Peer
-	routes map[Target]*route
+	peers  map[peerKey]*Peer
+	lanes  int // one more than the highest that a Peer has had
+	routes map[routeKey]*route
 	closed bool
 }
 
 // NewMesh returns a Mesh with no connections and no goroutines.
 func NewMesh(options Options) *Mesh {
-	m := &Mesh{Options: options, peers: map[wire.InstanceID]*Peer{}, routes: map[Target]*route{}}
+	m := &Mesh{Options: options, peers: map[peerKey]*Peer{}, routes: map[routeKey]*route{}}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.lobby.warnings.Interval = strangerLogInterval
 	m.instance = random()
@@ -107,20 +104,20 @@ func (m *Mesh) spawn(f func()) bool {
 	return !m.closed
 }
 
-// peerFor returns the Peer for an instance, making it if there is none.
-func (m *Mesh) peerFor(instance wire.InstanceID, who Identity) (*Peer, error) {
+// peerFor returns the Peer for a lane, making it if there is none.
+func (m *Mesh) peerFor(key peerKey, who channel.Identity) (*Peer, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
 	case m.closed:
 		return nil, ErrClosed
-	case m.peers[instance] != nil:
+	case m.peers[key] != nil:
 	case len(m.peers) >= maxPeers:
 		return nil, fmt.Errorf("the limit of %d peers is reached", maxPeers)
 	default:
-		m.peers[instance] = newPeer(m, instance, who)
+		m.peers[key], m.lanes = newPeer(m, key, who), max(m.lanes, key.lane+1)
 	}
-	return m.peers[instance], nil
+	return m.peers[key], nil
 }
 
 func (m *Mesh) allPeers() []*Peer {
@@ -182,19 +179,4 @@ func (m *Mesh) unsettled() bool {
 		}
 	}
 	return false
-}
-
-// Stats is a snapshot of a Mesh.
-type Stats struct {
-	BytesSent, BytesReceived, Reconnects int64
-	Peers                                []Status
-}
-
-// Stats returns a snapshot.
-func (m *Mesh) Stats() Stats {
-	s := Stats{BytesSent: m.bytesSent.Load(), BytesReceived: m.bytesReceived.Load(), Reconnects: m.reconnects.Load()}
-	for _, p := range m.allPeers() {
-		s.Peers = append(s.Peers, p.status())
-	}
-	return s
 }

@@ -2,6 +2,7 @@ package peer
 
 import (
 	"math"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/netstack/internal/channel"
 	"github.com/sluice/sluice/netstack/internal/wire"
@@ -21,8 +22,9 @@ type outbound struct {
 	number uint64
 	key    wire.Key
 	ticket channel.Ticket[*outbound]
+	party  atomic.Pointer[party]
 
-	reader      Identity // whom Authorize was asked about
+	reader      channel.Identity // whom Authorize was asked about
 	authorizing bool
 	refusal     *channel.Outcome
 	claim       *channel.Claim
@@ -48,7 +50,7 @@ type onLink struct {
 
 // Notify implements channel.Listener.
 func (out *outbound) Notify() {
-	if out.peer.senders.Push(&out.ticket) {
+	if out.queue() {
 		out.peer.wake.Raise()
 	}
 }
@@ -76,6 +78,7 @@ func (out *outbound) speak(s *session) {
 		h.Type, out.open = wire.TypeForget, false
 		s.batch.Add(h)
 		delete(out.peer.outbound, out.number)
+		out.leave()
 		return
 	case out.ended || out.closed != nil:
 		return
@@ -90,6 +93,7 @@ func (out *outbound) speak(s *session) {
 		if h.Type = wire.TypeAccept; outbox != nil {
 			h.Flags = wire.FlagAttached
 			outbox.Grant(out.acked, out.credit)
+			out.join(outbox.Group)
 		}
 		s.batch.Add(h)
 		out.accepted, out.outbox = true, outbox
@@ -123,7 +127,7 @@ func (out *outbound) sendData(s *session) {
 
 	switch {
 	case backlog > 0 && !blocked:
-		out.peer.senders.Push(&out.ticket)
+		out.queue()
 	case backlog == 0 && supply.Finished:
 		s.batch.Add(wire.Header{Type: wire.TypeEnd, Channel: out.number, Offset: end})
 		out.ended = true
@@ -170,6 +174,7 @@ func (s *session) onOpen(h wire.Header, payload []byte) error {
 	default:
 		out = &outbound{peer: p, number: h.Channel, key: key, acked: h.Offset, highest: h.Offset}
 		out.ticket.Holder, p.outbound[h.Channel] = out, out
+		out.join(nil)
 		if h.Offset > 0 {
 			// The Forget was lost with the last link, and the Close is next.
 			out.refusal = channel.Failure(wire.CodeAborted, "the channel has been closed")

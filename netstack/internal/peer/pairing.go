@@ -27,10 +27,10 @@ func (h *handshake) lead() (*Peer, uint64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	p, err := h.mesh.peerFor(h.instance, h.who)
+	p, err := h.mesh.peerFor(h.peerKey, h.who)
 	if err == nil && p.forgottenBy(offer.Token) {
 		p.die(errForgotten)
-		p, err = h.mesh.peerFor(h.instance, h.who)
+		p, err = h.mesh.peerFor(h.peerKey, h.who)
 	}
 	if err != nil {
 		return nil, 0, err
@@ -46,7 +46,7 @@ func (h *handshake) lead() (*Peer, uint64, error) {
 }
 
 func (h *handshake) follow() (*Peer, uint64, error) {
-	p, err := h.mesh.peerFor(h.instance, h.who)
+	p, err := h.mesh.peerFor(h.peerKey, h.who)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -8,34 +8,36 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/memsegment"
 	"github.com/sluice/sluice/netstack/internal/channel"
-	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
 // What can become of a Peer, besides silence and a protocol violation.
 var (
-	errRestarted = errors.New("it has restarted")
+	errRestarted = errors.New("it has restarted, or its address leads to another process, as behind a load balancer")
 	errForgotten = errors.New("it gave this endpoint up for dead, and has dropped their channels")
 	errGoodbye   = errors.New("it has closed its endpoint")
 )
 
 // A Peer is the channels shared with one run of another endpoint.
 type Peer struct {
-	mesh     *Mesh
-	instance wire.InstanceID
-	token    uint64
-	born     time.Time
-	heard    atomic.Int64 // the Peer's age at its last sign of life
-	rtt      atomic.Int64 // the shortest round trip on the present link
+	mesh *Mesh
+	peerKey
+	token uint64
+	born  time.Time
+	heard atomic.Int64 // the Peer's age at its last sign of life
+	rtt   atomic.Int64 // the shortest round trip on the present link
+
+	bytesSent, bytesReceived atomic.Int64
 
 	// What has something to send. Receivers go first, since their frames are
 	// small and unblock the other side.
 	receivers channel.Queue[*inbound]
-	senders   channel.Queue[*outbound]
+	due       channel.Queue[*party]
 	wake      channel.Signal // the session's writer
 
 	mu         sync.Mutex
-	who        Identity
+	who        channel.Identity
 	peerToken  uint64
 	session    *session // nil while there is no link
 	generation uint64
@@ -44,26 +46,29 @@ type Peer struct {
 	lastErr    error // why the last link broke
 	dead       bool
 	timer      *time.Timer
+	tickDue    time.Duration // at this age
 
 	inbound      map[uint64]*inbound
 	lastChannel  uint64
 	outbound     map[uint64]*outbound
+	parties      map[*memsegment.Pool]*party
 	unauthorized []*outbound // the first is being asked about
 }
 
-func newPeer(m *Mesh, instance wire.InstanceID, who Identity) *Peer {
+func newPeer(m *Mesh, key peerKey, who channel.Identity) *Peer {
 	p := &Peer{
-		mesh: m, instance: instance, token: m.serial.Add(1), born: time.Now(), who: who,
-		wake: channel.NewSignal(), inbound: map[uint64]*inbound{}, outbound: map[uint64]*outbound{},
+		mesh: m, peerKey: key, token: m.serial.Add(1), born: time.Now(), who: who,
+		wake: channel.NewSignal(), inbound: map[uint64]*inbound{}, outbound: map[uint64]*outbound{}, parties: map[*memsegment.Pool]*party{},
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.timer = time.AfterFunc(p.heartbeat(), p.tick)
+	p.tickDue = p.heartbeat()
+	p.timer = time.AfterFunc(p.tickDue, p.tick)
 	return p
 }
 
 // adopt makes conn the link, unless a later one has been adopted already.
-func (p *Peer) adopt(conn net.Conn, who Identity, generation uint64) bool {
+func (p *Peer) adopt(conn net.Conn, who channel.Identity, generation uint64) bool {
 	m := p.mesh
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -120,11 +125,11 @@ func (p *Peer) die(cause error) {
 	dead, s, ins, outs := p.dead, p.session, p.inbound, p.outbound
 	why := &channel.Outcome{Code: channel.CodeLost, Addr: p.who.Addr, Name: p.who.Name, Err: cause}
 	if !dead {
-		delete(m.peers, p.instance)
+		delete(m.peers, p.peerKey)
 		p.dead, p.session, p.inbound, p.outbound = true, nil, nil, nil
 		p.timer.Stop()
 	}
-	closing := m.closed
+	closing, inUse := m.closed, anyInUse(ins, outs)
 	p.mu.Unlock()
 	m.mu.Unlock()
 	if dead {
@@ -134,7 +139,7 @@ func (p *Peer) die(cause error) {
 	if s != nil {
 		s.stop(cause)
 	}
-	if len(ins)+len(outs) > 0 && !closing {
+	if inUse && !closing {
 		level := slog.LevelWarn
 		if errors.Is(cause, errGoodbye) {
 			level = slog.LevelInfo
@@ -156,6 +161,21 @@ func (p *Peer) die(cause error) {
 			out.claim.Close(why)
 		}
 	}
+}
+
+// anyInUse reports whether a channel has more left to it than its last frames. The caller holds the Peer's lock.
+func anyInUse(ins map[uint64]*inbound, outs map[uint64]*outbound) bool {
+	for _, in := range ins {
+		if in.inbox.Closed() == nil {
+			return true
+		}
+	}
+	for _, out := range outs {
+		if out.closed == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // unsettled reports whether a channel's end has yet to reach the Peer. Without
@@ -187,23 +207,4 @@ func (p *Peer) sayGoodbye() <-chan struct{} {
 	p.session.goodbyeDue = true
 	p.wake.Raise()
 	return p.session.done
-}
-
-// Status is a snapshot of a Peer.
-type Status struct {
-	Name, Addr string
-	Connected  bool
-	RoundTrip  time.Duration
-	Reconnects int64
-	since      time.Time // of the link
-}
-
-func (p *Peer) status() Status {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s := Status{Name: p.who.Name, Addr: p.who.Addr, RoundTrip: time.Duration(p.rtt.Load()), Reconnects: p.reconnects}
-	if s.Connected = p.session != nil; s.Connected {
-		s.since = p.born.Add(p.session.started)
-	}
-	return s
 }

@@ -15,6 +15,7 @@ func (s *session) Receive(p []byte) error {
 		return err
 	}
 	s.peer.mesh.bytesReceived.Add(int64(len(p)))
+	s.peer.bytesReceived.Add(int64(len(p)))
 	err := s.decoder.Feed(p, s)
 	s.noteHeard()
 	if errors.Is(err, wire.ErrProtocol) || errors.Is(err, errGoodbye) {

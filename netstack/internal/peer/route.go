@@ -22,22 +22,28 @@ type Target struct{ Addr, Name string }
 
 func (t Target) String() string { return cmp.Or(t.Addr, t.Name) }
 
-// A route finds the Peer behind a Target, for as long as anything needs it.
+type routeKey struct {
+	Target
+	lane int
+}
+
+// A route finds the Peer behind one lane to a Target, for as long as anything needs it.
 // The Mesh's lock guards it.
 type route struct {
-	Target
+	routeKey
 	peer    *Peer
 	self    bool      // the address is this endpoint's own
 	pending []request // channels that wait for a link
 	pins    int       // Connect calls that are waiting or have succeeded
 
-	running    bool
-	hurry      channel.Signal // cuts a pause short
-	backoff    backoff.ExponentialBackOff
-	pause      time.Duration // before the next attempt
-	err        error         // of the last attempt
-	mismatches int
-	news       chan struct{} // closed and replaced after each attempt and each new link
+	running      bool
+	hurry        channel.Signal // cuts a pause short
+	backoff      backoff.ExponentialBackOff
+	pause        time.Duration // before the next attempt
+	err          error         // of the last attempt
+	mismatches   int
+	refusedSince time.Time
+	news         chan struct{} // closed and replaced after each attempt and each new link
 }
 
 // A request is a channel on its way to a Peer.
@@ -47,27 +53,25 @@ type request struct {
 	since  time.Time
 }
 
-func (m *Mesh) route(target Target) *route {
-	r := m.routes[target]
+func (m *Mesh) route(target Target, lane int) *route {
+	key := routeKey{target, lane}
+	r := m.routes[key]
 	if r == nil {
-		r = &route{Target: target, hurry: channel.NewSignal(), news: make(chan struct{})}
+		r = &route{routeKey: key, hurry: channel.NewSignal(), news: make(chan struct{})}
 		r.backoff = backoff.ExponentialBackOff{
 			InitialInterval: 2 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.3,
-			MaxInterval: min(time.Second, m.PeerTimeout/8),
+			MaxInterval: min(time.Second, m.PeerTimeout/8, max(cmp.Or(m.RefusedTimeout, m.PeerTimeout)/4, time.Millisecond)),
 		}
-		m.routes[target] = r
+		if m.routes[key] = r; target.Addr == "" {
+			r.peer, _ = m.findByName(target.Name, lane) // without one, the route goes to work
+		}
 	}
 	return r
 }
 
-// Open connects inbox to its sender at target, without waiting.
-func (m *Mesh) Open(target Target, inbox *channel.Inbox) {
-	m.place(request{inbox, target, time.Now()})
-}
-
 func (m *Mesh) place(req request) {
 	m.mu.Lock()
-	r := m.route(req.target)
+	r := m.quietest(req.target)
 	self := r.self
 	if !self && (r.peer == nil || !r.peer.open(req)) {
 		req.inbox.SetCourier(nil, req.target.String())
@@ -77,7 +81,7 @@ func (m *Mesh) place(req request) {
 	}
 	m.mu.Unlock()
 	if self {
-		req.inbox.BindLocal(m.Registry)
+		req.inbox.BindLocal(m.Registry, m.Name)
 	}
 }
 
@@ -85,24 +89,37 @@ func (m *Mesh) place(req request) {
 func (m *Mesh) Trouble(target Target) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	switch r := m.routes[target]; {
-	case r == nil || len(r.pending) == 0:
-		return nil
-	case r.err == nil:
-		return errors.New("no connection has been made")
-	default:
-		return r.err
+	for lane := range max(m.lanes, m.Connections) {
+		if r := m.routes[routeKey{target, lane}]; r != nil && len(r.pending) > 0 {
+			return cmp.Or(r.err, errors.New("no connection has been made"))
+		}
 	}
+	return nil
 }
 
-// Connect waits for a link to addr. If it succeeds, one is kept up until Close.
+// Connect waits for every link to addr. If it succeeds, they are kept up until Close.
 func (m *Mesh) Connect(ctx context.Context, addr string) (err error) {
-	timeout := time.NewTimer(m.AttachTimeout)
-	defer timeout.Stop()
+	timedOut := make(chan struct{})
+	defer channel.NewCountdown(m.AttachTimeout, func() { close(timedOut) }).Stop()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	r := m.route(Target{Addr: addr})
-	r.pins++
+	var pinned []*route
+	for lane := 0; err == nil && lane < m.Connections; lane++ {
+		r := m.route(Target{Addr: addr}, lane)
+		r.pins, pinned = r.pins+1, append(pinned, r)
+		err = m.awaitLink(ctx, r, timedOut)
+	}
+	if err != nil {
+		for _, r := range pinned {
+			r.pins--
+			m.start(r)
+		}
+	}
+	return err
+}
+
+// awaitLink lets go of m.mu while it waits.
+func (m *Mesh) awaitLink(ctx context.Context, r *route, timedOut <-chan struct{}) (err error) {
 	r.expedite()
 	for err == nil && !r.self && (r.peer == nil || !r.peer.status().Connected) {
 		m.start(r)
@@ -110,7 +127,7 @@ func (m *Mesh) Connect(ctx context.Context, addr string) (err error) {
 		m.mu.Unlock()
 		select {
 		case <-news:
-		case <-timeout.C:
+		case <-timedOut:
 			err = fmt.Errorf("no connection within %v", m.AttachTimeout)
 		case <-ctx.Done():
 			err = ctx.Err()
@@ -124,10 +141,6 @@ func (m *Mesh) Connect(ctx context.Context, addr string) (err error) {
 		case err != nil && r.err != nil:
 			err = fmt.Errorf("%w; the last attempt ended with: %s", err, r.err.Error())
 		}
-	}
-	if err != nil {
-		r.pins--
-		m.start(r)
 	}
 	return err
 }
@@ -158,17 +171,19 @@ func (m *Mesh) start(r *route) {
 	case r.needed():
 		r.running = m.spawn(func() { m.work(r) })
 	case r.peer == nil && r.pins == 0 && !r.self:
-		delete(m.routes, r.Target)
+		delete(m.routes, r.routeKey)
 	}
 }
 
 func (m *Mesh) work(r *route) {
 	for m.awaitTurn(r) {
 		if r.Addr == "" {
-			p, err := m.findByName(r.Name)
+			m.mu.Lock()
+			p, err := m.findByName(r.Name, r.lane)
+			m.mu.Unlock()
 			m.conclude(r, p, err)
 		} else {
-			p, err := m.dial(r.Addr)
+			p, err := m.dial(r.Addr, r.lane)
 			m.conclude(r, p, err)
 		}
 	}
@@ -193,20 +208,6 @@ func (m *Mesh) awaitTurn(r *route) bool {
 	return r.running
 }
 
-// findByName returns the connected Peer of that name whose link is newest.
-func (m *Mesh) findByName(name string) (newest *Peer, err error) {
-	var since time.Time
-	for _, p := range m.allPeers() {
-		if s := p.status(); s.Connected && s.Name == name && !s.since.Before(since) {
-			newest, since = p, s.since
-		}
-	}
-	if newest == nil {
-		return nil, errors.New("no peer of that name has connected")
-	}
-	return newest, nil
-}
-
 // conclude acts on an attempt's result: a Peer, errSelf or another error.
 func (m *Mesh) conclude(r *route, p *Peer, err error) {
 	m.mu.Lock()
@@ -216,11 +217,11 @@ func (m *Mesh) conclude(r *route, p *Peer, err error) {
 		r.mismatches = 0
 	}
 	r.self, r.pause = errors.Is(err, errSelf), r.backoff.NextBackOff()
-	previous, refused := r.peer, r.mismatches >= mismatchAttempts
+	previous, refused, gone := r.peer, r.mismatches >= mismatchAttempts, m.noteRefusal(r, err)
 
 	var settled []request
 	switch {
-	case p != nil && m.peers[p.instance] == p:
+	case p != nil && m.peers[p.peerKey] == p:
 		r.peer = p
 		r.deliver()
 	case r.self || refused:
@@ -238,13 +239,15 @@ func (m *Mesh) conclude(r *route, p *Peer, err error) {
 		if refused {
 			req.inbox.Fail(&channel.Outcome{Code: channel.CodeLost, Addr: r.Addr, Err: err})
 		} else {
-			req.inbox.BindLocal(m.Registry)
+			req.inbox.BindLocal(m.Registry, m.Name)
 		}
 	}
 	switch {
 	case previous == nil || r.Addr == "" || previous.healthy():
 	case refused:
 		previous.die(err)
+	case gone != nil:
+		previous.die(gone)
 	case p != nil && p.instance != previous.instance:
 		previous.die(errRestarted)
 	}
@@ -273,11 +276,12 @@ func (r *route) unsettled() bool {
 
 // linkUp serves the routes that wait for p. The caller holds m.mu.
 func (m *Mesh) linkUp(p *Peer, name string) {
-	if r := m.routes[Target{Name: name}]; r != nil {
-		r.peer = p
-	}
 	for _, r := range m.routes {
+		if r.Target == (Target{Name: name}) && (r.peer == nil || r.peer.instance != p.instance || r.lane == p.lane || len(r.pending) > 0) {
+			r.peer = p
+		}
 		if r.peer == p {
+			r.refusedSince = time.Time{}
 			r.deliver()
 			r.announce() // if p dialled, the route makes no further attempt
 		}
@@ -296,7 +300,7 @@ func (m *Mesh) redial(p *Peer, atOnce bool) {
 			r.backoff.Reset()
 			r.pause = 0
 		}
-		if m.peers[p.instance] != p {
+		if m.peers[p.peerKey] != p {
 			r.peer = nil
 		}
 		m.start(r)

@@ -3,6 +3,7 @@ package peer
 import (
 	"context"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/netstack/internal/channel"
@@ -26,6 +27,7 @@ type session struct {
 	stop     context.CancelCauseFunc
 	readDone chan struct{}
 	done     chan struct{} // both reader and writer have stopped
+	link     atomic.Pointer[link.Link]
 
 	// The Peer's lock guards these.
 	pingDue, pongDue, goodbyeDue, goodbyeSent bool
@@ -62,6 +64,7 @@ func (s *session) run(conn net.Conn, previous *session) {
 
 	l, err := s.attach(conn)
 	if err == nil {
+		s.link.Store(l)
 		context.AfterFunc(s.ctx, func() {
 			l.Close()
 			s.peer.wake.Raise()
@@ -90,6 +93,7 @@ func (s *session) writeAll(l *link.Link) error {
 		}
 		vector, size := s.batch.Encode()
 		s.peer.mesh.bytesSent.Add(int64(size))
+		s.peer.bytesSent.Add(int64(size))
 		err := l.Write(vector)
 		s.batch.Reset()
 		for _, outbox := range s.pinned {
@@ -133,10 +137,10 @@ func (s *session) gather() {
 		in.speak(&s.batch)
 	}
 	for s.batch.Frames() < batchFrames && s.batch.Bytes() < batchBytes {
-		out, ok := p.senders.Pop()
+		party, ok := p.due.Pop()
 		if !ok {
 			break
 		}
-		out.speak(s)
+		party.speak(s)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -53,7 +54,7 @@ func (m *Memory) Dial(ctx context.Context, _, address string) (net.Conn, error) 
 		case <-l.closed:
 		}
 	}
-	return nil, &net.OpError{Op: "dial", Net: "tcp", Err: errors.New("connection refused")}
+	return nil, &net.OpError{Op: "dial", Net: "tcp", Err: syscall.ECONNREFUSED}
 }
 
 type listener struct {

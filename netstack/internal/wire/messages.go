@@ -13,9 +13,14 @@ const Preamble = "SLUICE\r\n"
 // Version is the protocol version that this package speaks.
 const Version = 1
 
-// FeatureSecret says that the sender of a Hello has a shared secret. A receiver
-// ignores feature bits that it does not know.
-const FeatureSecret = 1 << 0
+// What the sender of a Hello has or can do. A receiver ignores feature bits that it does not know.
+const (
+	FeatureSecret = 1 << iota // it has a shared secret
+	FeatureLanes              // it keeps a link for each lane, and its Hello names one
+)
+
+// MaxLanes is the most connections between two endpoints.
+const MaxLanes = 256
 
 // An InstanceID is chosen at random when an endpoint starts.
 type InstanceID [16]byte
@@ -27,6 +32,7 @@ type Hello struct {
 	Instance               InstanceID
 	Nonce                  [16]byte
 	Name                   string
+	Lane                   uint8 // with FeatureLanes
 }
 
 const helloFixedSize = 41
@@ -36,20 +42,27 @@ func (h Hello) Encode() []byte {
 	le := binary.LittleEndian
 	p := le.AppendUint32(le.AppendUint16(le.AppendUint16(nil, h.MinVersion), h.MaxVersion), h.Features)
 	p = append(append(p, h.Instance[:]...), h.Nonce[:]...)
-	return append(append(p, byte(len(h.Name))), h.Name...)
+	p = append(append(p, byte(len(h.Name))), h.Name...)
+	if h.Features&FeatureLanes != 0 {
+		p = append(p, h.Lane)
+	}
+	return p
 }
 
-// ParseHello reads a payload. It ignores bytes after the name, which a later
-// version may use.
+// ParseHello reads a payload. It ignores further bytes, which a later version may use.
 func ParseHello(p []byte) (Hello, error) {
 	if len(p) < helloFixedSize || len(p) < helloFixedSize+int(p[40]) {
 		return Hello{}, Violationf("a Hello of %d bytes is too short", len(p))
 	}
 	le := binary.LittleEndian
-	return Hello{
+	h := Hello{
 		MinVersion: le.Uint16(p), MaxVersion: le.Uint16(p[2:]), Features: le.Uint32(p[4:]),
 		Instance: InstanceID(p[8:24]), Nonce: [16]byte(p[24:40]), Name: string(p[helloFixedSize:][:p[40]]),
-	}, nil
+	}
+	if rest := p[helloFixedSize+len(h.Name):]; h.Features&FeatureLanes != 0 && len(rest) > 0 {
+		h.Lane = rest[0]
+	}
+	return h, nil
 }
 
 // Pairing is the payload of an Offer or a Verdict. Each side of a pair has a

@@ -1,0 +1,207 @@
+package netstack
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/sluice/sluice/serializer"
+)
+
+// maxWriteBytes is the longest record that a partition's Writer makes.
+const maxWriteBytes = 256 << 10
+
+// Writer returns a subpartition, or AllChannels, as a stream of bytes for
+// [InputGate.Reader]. Each Write becomes one record, or several if it is long.
+// It is used on the partition's writing goroutine, and Finish ends the stream.
+func (p *ResultPartition) Writer(subpartition int) io.Writer { return streamWriter{p, subpartition} }
+
+type streamWriter struct {
+	partition    *ResultPartition
+	subpartition int
+}
+
+func (w streamWriter) Write(p []byte) (n int, err error) {
+	for n < len(p) {
+		size := min(len(p)-n, maxWriteBytes, w.partition.maxRecordSize)
+		if err := w.partition.WriteRecord(w.subpartition, p[n:n+size]); err != nil {
+			return n, err
+		}
+		n += size
+	}
+	return n, nil
+}
+
+// Reader returns the payloads of a channel's records as one stream of bytes. It
+// copies them straight from the buffers, so records may have any length. An event
+// is an error, after which reading can go on.
+//
+// It is used on the gate's reading goroutine, and waits as [InputGate.NextFrom]
+// does. While it has read part of a record, other reads pass over its channel.
+func (g *InputGate) Reader(channel int) io.Reader { return streamReader{g, channel} }
+
+type streamReader struct {
+	gate    *InputGate
+	channel int
+}
+
+func (r streamReader) Read(p []byte) (n int, err error) {
+	c, err := r.gate.turnTo(r.channel)
+	for err == nil && n < len(p) {
+		var span []byte
+		// Once there are bytes to return, neither wait nor fail: the next call will.
+		if span, err = c.span(n == 0); len(span) == 0 {
+			break
+		}
+		copied := copy(p[n:], span)
+		c.pass(copied)
+		n += copied
+	}
+	return n, err
+}
+
+// WriteTo spares io.Copy its own buffer.
+func (r streamReader) WriteTo(w io.Writer) (total int64, err error) {
+	for {
+		c, err := r.gate.turnTo(r.channel)
+		var span []byte
+		if err == nil {
+			span, err = c.span(true)
+		}
+		if errors.Is(err, io.EOF) {
+			return total, nil
+		} else if err != nil {
+			return total, err
+		}
+		n, err := w.Write(span)
+		c.pass(n)
+		if total += int64(n); err != nil {
+			return total, err
+		} else if n < len(span) {
+			return total, io.ErrShortWrite
+		}
+	}
+}
+
+// span returns the next payload bytes that lie together. Unless it may wait, it
+// returns none, and no error, in place of anything else.
+func (c *InputChannel) span(wait bool) ([]byte, error) {
+	g := c.gate
+	for {
+		switch rest := c.cursor.Rest(); {
+		case c.hold.Load()&holdEnded != 0 || c.ended || c.partial != nil:
+		case len(rest) > 0 && c.unread > 0:
+			return rest[:min(int64(len(rest)), c.unread)], nil
+		case c.enter():
+			continue
+		case len(rest) == 0 && c.refill().Available > 0:
+			continue
+		}
+		if !wait {
+			return nil, nil
+		}
+		g.beginRead()
+		if err := c.awaitSpan(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// enter steps over the header of a record, if one is next and lies in the cursor.
+func (c *InputChannel) enter() bool {
+	h, ok := serializer.ParseHeader(c.cursor.Rest())
+	if ok = ok && !h.Event && c.unread == 0; ok {
+		c.cursor.Advance(h.Size, 1)
+		c.setUnread(h.Payload)
+	}
+	return ok
+}
+
+// awaitSpan deals with whatever keeps span from finding payload in the cursor.
+func (c *InputChannel) awaitSpan() error {
+	g := c.gate
+	switch err := g.failure(); {
+	case err != nil:
+		return err
+	case c.ended:
+		return io.EOF
+	case c.partial != nil:
+		return fmt.Errorf("%s: another read has stopped inside a record", describe(c.inbox.Key()))
+	}
+	g.awaited.Store(c)
+	defer g.awaited.Store(nil)
+	view := c.refill()
+	switch h := view.Header(); {
+	case view.Available == 0 && !view.Ended:
+		<-g.wake
+	case view.Available == 0 && c.unread > 0:
+		c.failCutShort()
+	case view.Available == 0:
+		g.endChannel(c)
+	case c.unread == 0 && (h.Event || len(view.Span) < h.Size):
+		return c.enterSlowly()
+	}
+	return nil
+}
+
+// enterSlowly steps over a header that spans buffers, or over a whole event.
+func (c *InputChannel) enterSlowly() error {
+	var (
+		header [serializer.MaxHeaderSize]byte
+		h      serializer.Header
+	)
+	for n, whole := 0, false; !whole; h, whole = serializer.ParseHeader(header[:n]) {
+		rest, err := c.awaitBytes()
+		if err != nil {
+			return err
+		}
+		header[n], n = rest[0], n+1
+		c.cursor.Advance(1, 0)
+	}
+	if !h.Event {
+		c.cursor.Advance(0, 1)
+		c.setUnread(h.Payload)
+		return nil
+	}
+	for left := h.Payload; left > 0; {
+		rest, err := c.awaitBytes()
+		if err != nil {
+			return err
+		}
+		n := min(left, int64(len(rest)))
+		c.cursor.Advance(int(n), 0)
+		left -= n
+	}
+	return fmt.Errorf("%s: an event arrived in a stream of bytes", describe(c.inbox.Key()))
+}
+
+// awaitBytes returns the cursor's bytes, inside a record, once there are any.
+func (c *InputChannel) awaitBytes() ([]byte, error) {
+	for len(c.cursor.Rest()) == 0 {
+		if err := c.gate.failure(); err != nil {
+			return nil, err
+		}
+		if view := c.refill(); view.Available == 0 && view.Ended {
+			c.failCutShort()
+		} else if view.Available == 0 {
+			<-c.gate.wake
+		}
+	}
+	return c.cursor.Rest(), nil
+}
+
+// pass moves over n bytes from span.
+func (c *InputChannel) pass(n int) {
+	c.cursor.Advance(n, 0)
+	c.setUnread(c.unread - int64(n))
+}
+
+func (c *InputChannel) setUnread(n int64) {
+	switch {
+	case c.unread == 0 && n > 0:
+		c.hold.Or(holdStreamed)
+	case c.unread > 0 && n == 0:
+		c.hold.And(^uint32(holdStreamed))
+	}
+	c.unread = n
+}
