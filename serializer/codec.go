@@ -1,5 +1,7 @@
 package serializer
 
+import "errors"
+
 // A Codec converts between values and the payload of a record.
 type Codec[T any] interface {
 	// Append appends the encoding of v to dst, and does not keep dst.
@@ -7,6 +9,25 @@ type Codec[T any] interface {
 	// Decode reads the value that fills src. The value owns its memory.
 	Decode(src []byte) (T, error)
 }
+
+// Func returns the codec whose Append and Decode are these two functions. As
+// with any codec, decode must copy what it keeps of src.
+func Func[T any](appendTo func(dst []byte, v T) ([]byte, error), decode func(src []byte) (T, error)) Codec[T] {
+	if appendTo == nil || decode == nil {
+		err := errors.New("serializer: Func was given a nil function")
+		appendTo = func([]byte, T) ([]byte, error) { return nil, err }
+		decode = func([]byte) (v T, _ error) { return v, err }
+	}
+	return &funcCodec[T]{appendTo, decode}
+}
+
+type funcCodec[T any] struct {
+	appendTo func([]byte, T) ([]byte, error)
+	decode   func([]byte) (T, error)
+}
+
+func (c *funcCodec[T]) Append(dst []byte, v T) ([]byte, error) { return c.appendTo(dst, v) }
+func (c *funcCodec[T]) Decode(src []byte) (T, error)           { return c.decode(src) }
 
 // A FixedSizeCodec encodes every value in the same number of bytes.
 type FixedSizeCodec[T any] interface {

@@ -2,9 +2,10 @@
 // of buffers.
 //
 // A [Codec] encodes one type. There are codecs for numbers, strings and byte
-// slices, and [For] derives one for a plain struct. Their encodings do not
-// change between releases. A codec says nothing about its type on the wire, so
-// the writer and the reader must agree on it.
+// slices, [For] derives one for an ordinary Go type, and [Func] makes one of two
+// functions. The built-in encodings do not change between releases, and damaged
+// bytes make them return an error, never panic. A codec says nothing about its
+// type on the wire, so the writer and the reader must agree on it.
 //
 // In a stream, each record or event follows a header that gives its length:
 //

@@ -112,32 +112,32 @@ var ErrRecordTooLarge = errors.New("record too large")
 type SpanningRecordDeserializer struct{ scratch scratch }
 
 // Begin starts on a new record.
-func (d *SpanningRecordDeserializer) Begin() { d.scratch.empty() }
+func (d *SpanningRecordDeserializer) Begin() { d.scratch.reset() }
 
 // Gather takes the record's next bytes from c, starting with its header. When
 // it has them all it returns the payload, which is valid until Begin or Trim.
 // Space grows as the bytes arrive, not on the header's word.
 func (d *SpanningRecordDeserializer) Gather(c *memsegment.Cursor, maxPayload int) (payload []byte, event, done bool, err error) {
-	for buffer := d.scratch.buffer; ; {
+	for s := &d.scratch; ; {
 		// A header that is not all there understates the record's size.
-		h, known := ParseHeader(buffer.B)
+		h, known := ParseHeader(s.data)
 		if h.Payload > int64(maxPayload) {
 			return nil, false, false, fmt.Errorf("%w: it has %d bytes and the limit is %d", ErrRecordTooLarge, h.Payload, maxPayload)
 		}
-		missing := int(h.Total()) - len(buffer.B)
+		missing := int(h.Total()) - len(s.data)
 		if known && missing == 0 {
 			c.Advance(0, count(h.Event))
-			return slices.Clip(buffer.B[h.Size:]), h.Event, true, nil
+			return slices.Clip(s.data[h.Size:]), h.Event, true, nil
 		}
 		rest := c.Rest()
 		if len(rest) == 0 {
 			return nil, false, false, nil
 		}
 		part := rest[:min(len(rest), missing)]
-		if len(part) > cap(buffer.B)-len(buffer.B) {
-			buffer.B = slices.Grow(buffer.B, min(missing, len(part)+3*len(buffer.B)))
+		if len(part) > cap(s.data)-len(s.data) {
+			s.grow(len(part), int(h.Total()))
 		}
-		buffer.B = append(buffer.B, part...)
+		s.data = append(s.data, part...)
 		c.Advance(len(part), 0)
 	}
 }

@@ -88,9 +88,9 @@ func (s *SpanningRecordSerializer[T]) Write(b *memsegment.BufferBuilder, v T) (p
 	switch {
 	case n > s.maxPayload || n > 0 && &payload[0] != &room[0] || header == 1 && n >= tagLong:
 		// It cannot stay where it is, and later writes to b would overwrite it.
-		buffer := s.scratch.empty()
-		buffer.Set(payload)
-		return buffer.B, false, nil
+		s.scratch.reset()
+		s.scratch.data = append(s.scratch.data, payload...)
+		return s.scratch.data, false, nil
 	case header == 1:
 		rest[0] = byte(n)
 	default:
@@ -106,14 +106,19 @@ func (s *SpanningRecordSerializer[T]) Encode(v T) ([]byte, error) {
 	if s.verbatim != nil {
 		return s.verbatim.payload(v), nil
 	}
-	buffer := s.scratch.empty()
-	payload, err := s.codec.Append(buffer.B, v)
+	s.scratch.reset()
+	if s.expected > keptScratchBytes {
+		s.scratch.reuse(s.scratch.lastClass, 0)
+	}
+	payload, err := s.codec.Append(s.scratch.data, v)
 	if err != nil {
+		s.scratch.trim()
 		return nil, err
 	}
-	buffer.B = payload
+	s.scratch.data = payload
+	s.scratch.fit()
 	s.expect(len(payload))
-	return payload, nil
+	return s.scratch.data, nil
 }
 
 // Trim gives back the scratch space of a large payload that has been written.

@@ -1,21 +1,43 @@
 package serializer
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math/bits"
 	"reflect"
 	"unsafe"
+
+	"github.com/sluice/sluice/serializer/internal/layout"
 )
 
-// For returns the codec for a plain type: a number, bool, string or byte
-// slice, or a struct or array of those, with unexported fields included. For
-// any other type the error names the field that stands in the way.
+// For returns the codec for an ordinary type: numbers, bools, strings, structs
+// (with their unexported fields), arrays, pointers, slices, maps, [time.Time],
+// and types with [encoding.BinaryAppender] or [encoding.BinaryMarshaler] and
+// their unmarshaler. A type may contain itself. For an interface, a channel or
+// a function, the error names the field that stands in the way.
+//
+// A time keeps its instant and its offset from UTC, but not the zone's name. A
+// value that two pointers share arrives as two. A cycle is an error, and so is
+// a value nested more than 10,000 deep. A map's entries come in no fixed order,
+// so equal maps need not have equal bytes. A struct that embeds a marshaler is
+// written by its fields, since the promoted methods would leave the others out.
 //
 // Fields are written in order, without names, so both sides must declare the
-// same type. Numbers are little-endian, with int and uint as 64 bits. A string
-// or byte slice follows its length as a uvarint, unless it is the last field.
-// An empty byte slice in a struct decodes as nil.
+// same type. Numbers are little-endian, with int and uint as 64 bits. Lengths
+// and counts are uvarints.
+//
+//	string        length, bytes
+//	slice         0 if nil, or else the count plus 1, and the elements
+//	map           the same, with each key before its value
+//	pointer       0 if nil, or else 1 and the value
+//	time.Time     int64 Unix seconds, uint32 nanoseconds, int32 seconds east of UTC
+//	marshaler     length, bytes
+//
+// An element or key that has no bytes takes one zero byte. A type for which
+// [IsPlain] holds is more compact, and its marshaler is not used: a byte slice
+// is written like a string, so an empty one decodes as nil, and either has no
+// length if it is the last field. If such a type has a fixed size, its codec is
+// a [BatchCodec]. The codec of a type with strings or byte slices is a
+// [BorrowingCodec].
 func For[T any]() (Codec[T], error) {
 	builtIns := []any{Int64(), Uint64(), Float64(), String(), Bytes()}
 	if bits.UintSize == 64 {
@@ -27,110 +49,58 @@ func For[T any]() (Codec[T], error) {
 		}
 	}
 	typ := reflect.TypeFor[T]()
-	fields, err := appendFields(nil, typ, 0, typ.String())
+	l, err := layout.Of(typ)
 	if err != nil {
 		return nil, fmt.Errorf("serializer: no automatic codec for %v: %w", typ, err)
 	}
-	size, fixed := 0, len(fields) > 0
-	for _, f := range fields {
-		size += f.size
-		fixed = fixed && f.size > 0
+	if l.FixedSize() > 0 {
+		return &fixedCodec[T]{derivedCodec[T]{l}}, nil
 	}
-	if fixed {
-		return &fixedStructCodec[T]{structCodec[T]{fields}, size}, nil
-	}
-	return &structCodec[T]{fields}, nil
+	return &derivedCodec[T]{l}, nil
 }
 
-// structCodec reaches fields by offset. Going through reflect.Value instead
+// IsPlain reports whether T is a number, bool, string or byte slice, or a
+// struct or array of only those.
+func IsPlain[T any]() bool { return layout.IsPlain(reflect.TypeFor[T]()) }
+
+// derivedCodec reaches fields by offset. Going through reflect.Value instead
 // would move every record to the heap.
-type structCodec[T any] struct{ fields []field }
+type derivedCodec[T any] struct{ layout *layout.Layout }
 
-type fixedStructCodec[T any] struct {
-	structCodec[T]
-	size int
-}
-
-func (c *fixedStructCodec[T]) Size() int { return c.size }
-
-func (c *structCodec[T]) Append(dst []byte, v T) ([]byte, error) {
-	for i, f := range c.fields {
-		p := unsafe.Add(unsafe.Pointer(&v), f.offset)
-		switch f.kind {
-		case fieldRaw, fieldBool:
-			dst = append(dst, unsafe.Slice((*byte)(p), f.size)...)
-		case field16:
-			dst = binary.LittleEndian.AppendUint16(dst, *(*uint16)(p))
-		case field32:
-			dst = binary.LittleEndian.AppendUint32(dst, *(*uint32)(p))
-		case field64:
-			dst = binary.LittleEndian.AppendUint64(dst, *(*uint64)(p))
-		case fieldInt:
-			dst = binary.LittleEndian.AppendUint64(dst, uint64(*(*int)(p)))
-		case fieldUint:
-			dst = binary.LittleEndian.AppendUint64(dst, uint64(*(*uint)(p)))
-		case fieldString:
-			dst = appendVariable(dst, *(*string)(p), i == len(c.fields)-1)
-		case fieldBytes:
-			dst = appendVariable(dst, *(*[]byte)(p), i == len(c.fields)-1)
-		}
+func (c *derivedCodec[T]) Append(dst []byte, v T) ([]byte, error) {
+	dst, err := c.layout.Append(dst, unsafe.Pointer(&v))
+	if err != nil {
+		return nil, fmt.Errorf("serializer: a value of %v %w", reflect.TypeFor[T](), err)
 	}
 	return dst, nil
 }
 
-func appendVariable[S string | []byte](dst []byte, data S, last bool) []byte {
-	if !last {
-		dst = binary.AppendUvarint(dst, uint64(len(data)))
-	}
-	return append(dst, data...)
-}
-
-func (c *structCodec[T]) Decode(src []byte) (T, error) {
-	var v, zero T
-	for i, f := range c.fields {
-		size := uint64(f.size)
-		if size == 0 {
-			size = uint64(len(src))
-			if i < len(c.fields)-1 {
-				var n int
-				if size, n = binary.Uvarint(src); n <= 0 {
-					return zero, c.malformed("has no valid length")
-				}
-				src = src[n:]
-			}
-		}
-		if size > uint64(len(src)) {
-			return zero, c.malformed("is cut short")
-		}
-		data, p := src[:size], unsafe.Add(unsafe.Pointer(&v), f.offset)
-		src = src[size:]
-		switch f.kind {
-		case fieldRaw:
-			copy(unsafe.Slice((*byte)(p), f.size), data)
-		case fieldBool:
-			*(*bool)(p) = data[0] != 0
-		case field16:
-			*(*uint16)(p) = binary.LittleEndian.Uint16(data)
-		case field32:
-			*(*uint32)(p) = binary.LittleEndian.Uint32(data)
-		case field64:
-			*(*uint64)(p) = binary.LittleEndian.Uint64(data)
-		case fieldInt:
-			*(*int)(p) = int(binary.LittleEndian.Uint64(data))
-		case fieldUint:
-			*(*uint)(p) = uint(binary.LittleEndian.Uint64(data))
-		case fieldString:
-			*(*string)(p) = string(data)
-		case fieldBytes:
-			*(*[]byte)(p) = append([]byte(nil), data...)
-		}
-	}
-	if len(src) > 0 {
-		return zero, c.malformed("has bytes left over")
+func (c *derivedCodec[T]) Decode(src []byte) (v T, err error) {
+	if err = c.layout.Decode(src, unsafe.Pointer(&v), false); err != nil {
+		return malformed[T](err)
 	}
 	return v, nil
 }
 
-func (c *structCodec[T]) malformed(why string) error {
-	return fmt.Errorf("serializer: a record of %v %s", reflect.TypeFor[T](), why)
+func (c *derivedCodec[T]) Borrow(src []byte) (v T, err error) {
+	if err = c.layout.Decode(src, unsafe.Pointer(&v), true); err != nil {
+		return malformed[T](err)
+	}
+	return v, nil
+}
+
+func malformed[T any](why error) (zero T, err error) {
+	return zero, fmt.Errorf("serializer: a record of %v %w", reflect.TypeFor[T](), why)
+}
+
+type fixedCodec[T any] struct{ derivedCodec[T] }
+
+func (c *fixedCodec[T]) Size() int { return c.layout.FixedSize() }
+
+func (c *fixedCodec[T]) EncodeBatch(dst []byte, stride int, values []T) {
+	c.layout.EncodeBatch(dst, stride, unsafe.Pointer(unsafe.SliceData(values)), len(values))
+}
+
+func (c *fixedCodec[T]) DecodeBatch(values []T, src []byte, stride int) {
+	c.layout.DecodeBatch(unsafe.Pointer(unsafe.SliceData(values)), len(values), src, stride)
 }

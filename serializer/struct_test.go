@@ -69,6 +69,47 @@ func TestForRoundTripsAndRefusesDamage(t *testing.T) {
 	require.ErrorContains(t, err, "left over")
 }
 
+func TestFixedSizeStructsGoInBatches(t *testing.T) {
+	type reading struct {
+		Sensor uint16
+		Valid  bool
+		At     int
+		Value  float32
+		Unit   int8
+		Tag    [40]byte
+	}
+	codec := automatic[reading](t).(serializer.BatchCodec[reading])
+	var values []reading
+	var stream []byte
+	for i := range 200 {
+		values = append(values, reading{uint16(i * 300), i%2 == 0, -i << 20, float32(i) / 3, int8(i), [40]byte{39: byte(i)}})
+		stream, _ = codec.Append(append(stream, byte(codec.Size())), values[i])
+	}
+	s, w := segmented{size: len(stream)}, serializer.NewSpanningRecordSerializer(codec, maxPayload)
+	require.NoError(t, s.refill())
+	require.True(t, w.Batches())
+	require.Equal(t, len(values), w.WriteBatch(&s.BufferBuilder, values))
+	require.Equal(t, stream, s.written())
+
+	got := make([]reading, len(values))
+	codec.DecodeBatch(got, stream[1:], 1+codec.Size())
+	require.Equal(t, values, got)
+	require.Panics(t, func() { codec.DecodeBatch(got, stream[1:len(stream)-1], 1+codec.Size()) }, "a short slice is not read past its end")
+}
+
+func TestABorrowedStructPointsIntoThePayload(t *testing.T) {
+	type row struct {
+		Raw  []byte
+		Name string
+	}
+	payload := []byte("\x02abcd")
+	got, err := serializer.Borrowed(automatic[row](t).(serializer.BorrowingCodec[row])).Decode(payload)
+	require.NoError(t, err)
+	copy(payload[1:], "ABCD")
+	require.Equal(t, row{[]byte("AB"), "CD"}, got)
+	require.Equal(t, 2, cap(got.Raw), "an append must not overwrite the next field")
+}
+
 // Key hashes are taken from these bytes, so they may never change.
 func TestForKeepsItsFormat(t *testing.T) {
 	data := automaticRoundTrip(t, struct {
@@ -81,10 +122,17 @@ func TestForKeepsItsFormat(t *testing.T) {
 }
 
 func TestForNamesTheFieldItCannotEncode(t *testing.T) {
-	_, err := serializer.For[struct{ At time.Time }]()
-	require.ErrorContains(t, err, ".At.loc is a pointer")
-	_, err = serializer.For[struct{ Tags []string }]()
-	require.ErrorContains(t, err, ".Tags has the type []string")
+	_, err := serializer.For[struct {
+		Items []struct{ Extra map[string]any }
+	}]()
+	require.ErrorContains(t, err, ".Items[].Extra[] has the type interface {}")
+	require.ErrorContains(t, err, "serializer.Func")
+	_, err = serializer.For[struct{ Done *chan int }]()
+	require.ErrorContains(t, err, ".Done has the type chan int")
+	_, err = serializer.For[struct{ Call func() }]()
+	require.ErrorContains(t, err, ".Call has the type func()")
+	_, err = serializer.For[struct{ Zone *time.Location }]()
+	require.ErrorContains(t, err, ".Zone has the type time.Location")
 	_, err = serializer.For[any]()
 	require.ErrorContains(t, err, "interface {}")
 	_, err = serializer.For[[1 << 17]int16]()
