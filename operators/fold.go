@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/operators/internal/keytable"
 	"github.com/sluice/sluice/operators/internal/sorter"
+	"github.com/sluice/sluice/operators/internal/values"
 	"github.com/sluice/sluice/serializer"
 )
 
@@ -28,18 +29,25 @@ type foldTable[K, V any] struct {
 	keyCodec   serializer.Codec[K]
 	valueCodec serializer.Codec[V]
 	merge      func(a, b V) (V, error)
-	ownedBytes int // an estimate of what the keys and values point to
+	flat       bool // a V points to nothing, so it needs neither copying nor measuring
+	// These estimate what the keys and the values point to. Each merge adds its
+	// operand to valueBytes, which so errs on the high side until it is measured.
+	keyBytes, valueBytes int
+	buf                  []byte
 }
 
 func (f *fold[K, T, V, O]) newTable() (*foldTable[K, V], error) {
 	codec, err := f.codec()
-	return &foldTable[K, V]{Table: keytable.New[Pair[K, V]](), keyCodec: f.in.keyCodec, valueCodec: codec, merge: f.merge}, err
+	return &foldTable[K, V]{
+		Table: keytable.New[Pair[K, V]](), keyCodec: f.in.keyCodec, valueCodec: codec, merge: f.merge, flat: values.IsFlat[V](),
+	}, err
 }
 
 // add decodes a key only the first time, so that a known key costs no allocation.
 func (t *foldTable[K, V]) add(prepared *keytable.Key, key []byte, v V) (state *Pair[K, V], added bool, err error) {
 	if state, added = t.Upsert(prepared); added {
 		state.Value = v
+		t.keyBytes += len(key)
 		state.Key, err = t.keyCodec.Decode(key)
 	} else {
 		state.Value, err = t.merge(state.Value, v)
@@ -67,12 +75,12 @@ func (t *foldTable[K, V]) addAll(in *gateReader, then func(*Pair[K, V]) error) e
 			if err != nil {
 				return err
 			}
-			state, added, err := t.add(&keys[i], key, v)
+			state, _, err := t.add(&keys[i], key, v)
 			if err != nil {
 				return err
 			}
-			if added {
-				t.ownedBytes += len(key) + len(value)
+			if !t.flat {
+				t.valueBytes += len(value)
 			}
 			if err := then(state); err != nil {
 				return err
@@ -81,7 +89,37 @@ func (t *foldTable[K, V]) addAll(in *gateReader, then func(*Pair[K, V]) error) e
 	}
 }
 
-func (t *foldTable[K, V]) exceeds(bytes int) bool { return t.Bytes()+t.ownedBytes > bytes }
+// detach returns a copy of v that holds on to no more than its encoding does. A
+// word that was cut from a line would otherwise keep all of that line alive.
+func (t *foldTable[K, V]) detach(v V) (_ V, err error) {
+	if t.buf, err = t.valueCodec.Append(t.buf[:0], v); err != nil {
+		return v, err
+	}
+	t.valueBytes += len(t.buf)
+	return t.valueCodec.Decode(t.buf)
+}
+
+func (t *foldTable[K, V]) bytes() int { return t.Bytes() + t.keyBytes + t.valueBytes }
+
+// limit empties the table into overflow if it has outgrown maxBytes. It is kept
+// only if measuring frees a quarter, which spreads that cost over many merges.
+func (t *foldTable[K, V]) limit(maxBytes int, overflow func(Pair[K, V]) error) (err error) {
+	if t.bytes() <= maxBytes {
+		return nil
+	}
+	if !t.flat {
+		t.valueBytes = 0
+		for state := range t.All() {
+			if state.Value, err = t.detach(state.Value); err != nil {
+				return err
+			}
+		}
+		if t.bytes() <= maxBytes/4*3 {
+			return nil
+		}
+	}
+	return t.drain(overflow)
+}
 
 // drain hands out every state and empties the table.
 func (t *foldTable[K, V]) drain(f func(Pair[K, V]) error) error {
@@ -91,7 +129,7 @@ func (t *foldTable[K, V]) drain(f func(Pair[K, V]) error) error {
 		}
 	}
 	t.Clear()
-	t.ownedBytes = 0
+	t.keyBytes, t.valueBytes = 0, 0
 	return nil
 }
 
@@ -120,23 +158,22 @@ func (f *fold[K, T, V, O]) combine(task *TaskContext, out Collector[Pair[K, V]])
 	table, err := f.newTable()
 	limit := task.sortMemory() / combinerShare
 	var buf []byte
-	flush := func() error { return table.drain(out.Collect) }
-	return func(v T) error {
+	emit := out.Collect
+	return func(v T) (err error) {
 		buf = f.in.appendKey(buf[:0], f.in.key(v))
 		var key keytable.Key
 		table.Prepare(&key, buf)
-		state, added, err := table.add(&key, buf, f.value(v))
-		if err != nil || !added {
+		value := f.value(v)
+		if !table.flat {
+			if value, err = table.detach(value); err != nil {
+				return err
+			}
+		}
+		if _, added, err := table.add(&key, buf, value); err != nil || table.flat && !added {
 			return err
 		}
-		if buf, err = table.valueCodec.Append(buf, state.Value); err != nil {
-			return err
-		}
-		if table.ownedBytes += len(buf); table.exceeds(limit) {
-			return flush()
-		}
-		return nil
-	}, flush, err
+		return table.limit(limit, emit)
+	}, func() error { return table.drain(emit) }, err
 }
 
 // runFinal sorts only if the keys outgrow the table.
@@ -158,12 +195,7 @@ func (f *fold[K, T, V, O]) runFinal(task *TaskContext, in *gateReader, out Colle
 		}
 		return overflow.Add(key, buf[len(key):])
 	}
-	if err := table.addAll(in, func(*Pair[K, V]) error {
-		if !table.exceeds(half) {
-			return nil
-		}
-		return table.drain(spill)
-	}); err != nil {
+	if err := table.addAll(in, func(*Pair[K, V]) error { return table.limit(half, spill) }); err != nil {
 		return err
 	}
 	if overflow.Empty() {

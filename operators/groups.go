@@ -17,7 +17,7 @@ type groups[T any] struct {
 
 	key    []byte // of the group being read
 	more   bool   // the sorter stands on a record
-	ranged bool   // values has reached the end of this group
+	ranged bool   // values has been called in this group
 	err    error
 	// values is the current group, for the user's function. It is made once.
 	values iter.Seq[T]
@@ -29,12 +29,9 @@ func newGroups[T any](op *TaskContext, s *sorter.Sorter, codec serializer.Codec[
 		if g.ranged {
 			g.fail(errRangedTwice)
 		}
-		for v, ok := g.next(); ok; v, ok = g.next() {
-			if !yield(v) {
-				return
-			}
-		}
 		g.ranged = true
+		for v, ok := g.next(); ok && yield(v); v, ok = g.next() {
+		}
 	}
 	return g
 }

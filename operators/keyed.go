@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
+	"github.com/sluice/sluice/operators/internal/values"
 	"github.com/sluice/sluice/serializer"
 )
 
@@ -18,11 +19,14 @@ type Keyed[K comparable, T any] struct {
 	keyCodec serializer.Codec[K]
 }
 
-// KeyBy gives each record a key: a number, bool or string, or a struct or array
-// of those. Any other type of key is refused, as it has no meaning in another
-// process. Keys are equal when their bits are, so 0.0 and -0.0 differ.
+// KeyBy gives each record a key: a number, bool, string, [time.Time] or
+// [net/netip.Addr], or a struct or array of those. Any other type of key is
+// refused, as it has no meaning in another process.
+//
+// 0.0 and -0.0 are one key, and so are all NaNs. Times are one key if they are the
+// same instant, and operators hand such a key back in UTC.
 func KeyBy[K comparable, T any](in Stream[T], key func(v T) K) Keyed[K, T] {
-	codec, err := serializer.For[K]()
+	codec, err := values.KeyCodec[K]()
 	if err != nil {
 		in.job.refuse("the key of %q must be plain data: %w", in.branches[0].from.name, err)
 	}
@@ -42,7 +46,7 @@ func (k Keyed[K, T]) Stream() Stream[T] {
 }
 
 func (k Keyed[K, T]) appendKey(dst []byte, key K) []byte {
-	dst, _ = k.keyCodec.Append(dst, key) // an automatic codec encodes every value
+	dst, _ = k.keyCodec.Append(dst, key) // a key has no value that cannot be encoded
 	return dst
 }
 

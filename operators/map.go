@@ -107,16 +107,14 @@ func (d *mapPartitionDriver[I, O]) Setup(task *TaskContext) error { d.task = tas
 func (d *mapPartitionDriver[I, O]) Cleanup() error                { return nil }
 
 func (d *mapPartitionDriver[I, O]) Run(in Input[I], out Collector[O]) error {
-	ended := false
+	ranged := false
 	return d.f(d.task, func(yield func(I) bool) {
-		if ended {
+		if ranged {
 			_ = d.task.fail(errRangedTwice)
+			return
 		}
-		for !ended {
-			v, err := in.Next()
-			if ended = err != nil; ended || !yield(v) {
-				return
-			}
+		ranged = true
+		for v, err := in.Next(); err == nil && yield(v); v, err = in.Next() {
 		}
 	}, out)
 }

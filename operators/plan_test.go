@@ -42,9 +42,12 @@ func TestMistakesAreRefusedBeforeTheJobRuns(t *testing.T) {
 	pointers := func(s numbers) operators.Stream[*int64] {
 		return operators.Map(s, func(v int64) (*int64, error) { return &v, nil })
 	}
+	boxed := func(s numbers) operators.Stream[any] {
+		return operators.Map(s, func(v int64) (any, error) { return v, nil })
+	}
 	for want, build := range map[string]func(*operators.Job, numbers){
 		"is a pointer":               func(_ *operators.Job, s numbers) { operators.KeyBy(pointers(s), same[*int64]) },
-		`from "map" to "print"`:      func(_ *operators.Job, s numbers) { operators.Print(pointers(s).Rebalance()) },
+		`from "map" to "print"`:      func(_ *operators.Job, s numbers) { operators.Print(boxed(s).Rebalance()) },
 		"needs equal parallelism":    func(_ *operators.Job, s numbers) { operators.Print(s.Forward()).Parallelism(3) },
 		"must be from 1 to 32768":    func(_ *operators.Job, s numbers) { s.Parallelism(0) },
 		"parallelism can only be 1":  func(job *operators.Job, _ numbers) { operators.StdinLines(job).Parallelism(2) },

@@ -23,9 +23,8 @@ func Reduce[K comparable, T any](in Keyed[K, T], merge func(a, b T) (T, error)) 
 }
 
 // FinalReduce is to [Reduce] as [FinalSum] is to [Sum]. As records are merged
-// in no set order, merge must be associative and commutative. A result that
-// grows with its group belongs in [GroupReduce]: the memory limit counts a
-// key's first value only.
+// in no set order, merge must be associative and commutative. One key's result
+// must fit in memory; a larger one belongs in [GroupReduce].
 func FinalReduce[K comparable, T any](in Keyed[K, T], merge func(a, b T) (T, error)) Stream[T] {
 	return reducing(in, merge).final("finalReduce")
 }

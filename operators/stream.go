@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
+	"github.com/sluice/sluice/operators/internal/values"
 	"github.com/sluice/sluice/serializer"
 )
 
@@ -63,15 +64,18 @@ func (s Stream[T]) DisableChaining() Stream[T] {
 }
 
 // Codec says how the records cross an exchange and go to disk. The types that
-// [serializer.For] knows need none. For any other, one call serves all of the
-// job's streams of that type. Subtasks use the codec at the same time, and its
-// decoded values must own their memory: operators keep them while buffers are
-// reused and unmapped. So a codec from [serializer.Borrowed] is refused.
+// [serializer.For] knows need none. Unless the type is plain (see
+// [serializer.IsPlain]), one call serves all of the job's streams of that type.
+//
+// Subtasks use the codec at the same time. Operators keep the values that they
+// read while buffers are reused, so Decode is given a copy that it may point
+// into, and a codec from [serializer.Borrowed] is refused.
 func (s Stream[T]) Codec(codec serializer.Codec[T]) Stream[T] {
 	if reflect.TypeOf(codec) == reflect.TypeOf(serializer.Borrowed[T](nil)) {
 		s.job.refuse("operator %q cannot use a Borrowed codec, as operators keep the values that they read", s.branches[0].from.name)
 	}
-	return s.set(func(n *node) { n.codec = codec })
+	owning := values.Owning(codec)
+	return s.set(func(n *node) { n.codec = owning })
 }
 
 func (s Stream[T]) set(change func(*node)) Stream[T] {
@@ -115,16 +119,18 @@ func (s Stream[T]) codec() (serializer.Codec[T], error) {
 			return codec, nil
 		}
 	}
-	codec, err := serializer.For[T]()
-	if err == nil {
-		return codec, nil
-	}
-	for _, n := range s.job.nodes {
-		if codec, ok := n.codec.(serializer.Codec[T]); ok {
-			return codec, nil
+	if !serializer.IsPlain[T]() {
+		for _, n := range s.job.nodes {
+			if codec, ok := n.codec.(serializer.Codec[T]); ok {
+				return codec, nil
+			}
 		}
 	}
-	return nil, fmt.Errorf("%w: give the stream one with its Codec method", err)
+	codec, err := serializer.For[T]()
+	if err != nil {
+		return nil, fmt.Errorf("%w: give the stream one with its Codec method", err)
+	}
+	return codec, nil
 }
 
 func (s Stream[T]) checkCodec() error {
