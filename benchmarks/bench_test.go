@@ -71,11 +71,16 @@ func verified(t *testing.T, line string) report.LatencySummary {
 
 // serve starts a server, and returns its address and its result.
 func serve(t *testing.T, flags string) (addr string, done <-chan error) {
+	return serveLogging(t, flags, io.Discard)
+}
+
+func serveLogging(t *testing.T, flags string, log io.Writer) (addr string, done <-chan error) {
 	addrs, result := make(chan string, 1), make(chan error, 1)
 	go func() {
 		defer close(result)
 		result <- execute(t.Context(), "serve --listen 127.0.0.1:0 "+flags, io.Discard, tap(func(text string) {
 			t.Log(text)
+			_, _ = io.WriteString(log, text)
 			if match := regexp.MustCompile(`msg=listening addr=(\S+)`).FindStringSubmatch(text); match != nil {
 				addrs <- match[1]
 			}
@@ -218,6 +223,15 @@ func TestWrongUsage(t *testing.T) {
 		"throughput --endpoints 4":           "at least 2 --writers",
 		"throughput --size 8 --input x":      "exclude each other",
 		"throughput --duration 0":            "--duration is 0s",
+		"throughput --size 8 --size 7":       "--size is 7 bytes",
+		"throughput --interval 1ms":          "--interval is 1ms",
+		"throughput --bytes 0":               "--bytes must be above zero",
+		"throughput --bytes 1MB --warmup 1s": "time every byte",
+		"throughput --bytes 1MB --stalled 1": "exclude each other",
+		"throughput --connections 0":         "--connections is 0",
+		"throughput --connections 1000":      "--connections is 1000",
+		"throughput --bidir --beside 2":      "--bidir goes with neither",
+		"throughput --store . --server x":    "--store goes with none",
 		"latency --rate 0":                   "--rate is 0",
 		"serve --max-duration 0":             "--max-duration is 0s",
 	} {

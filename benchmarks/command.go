@@ -43,6 +43,9 @@ func usage(err error) error {
 // maxTime keeps sums of times far from overflow.
 const maxTime = 365 * 24 * time.Hour
 
+// minInterval keeps the samples from being a load of their own.
+const minInterval = 10 * time.Millisecond
+
 // runFlags are the flags of every command that measures.
 type runFlags struct {
 	schedule trial.Schedule
@@ -57,15 +60,21 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	f.profile.register(flags)
 }
 
+func (f *runFlags) registerInterval(flags *pflag.FlagSet) {
+	flags.DurationVar(&f.schedule.Interval, "interval", time.Second, "time between two lines of progress")
+}
+
 // measure checks the flags and calls run with a printer.
 func (f *runFlags) measure(cmd *cobra.Command, run func(*report.Printer) error) error {
 	switch s := f.schedule; {
 	case s.Duration <= 0 || s.Duration > maxTime:
 		return options.Usagef("--duration is %v: want above 0 and at most a year", s.Duration)
+	case cmd.Flags().Changed("interval") && (s.Interval < minInterval || s.Interval > maxTime):
+		return options.Usagef("--interval is %v: want %v to a year", s.Interval, minInterval)
 	case s.Warmup < 0 || s.Warmup > maxTime:
 		return options.Usagef("--warmup is %v: want 0 to a year", s.Warmup)
 	}
-	out := &report.Printer{Out: cmd.OutOrStdout(), JSON: f.json}
+	out := &report.Printer{Out: cmd.OutOrStdout(), Log: cmd.ErrOrStderr(), JSON: f.json}
 	err := f.profile.around(func() error { return run(out) })
 	return errors.Join(err, out.Err)
 }

@@ -3,6 +3,6 @@
 // counts.
 //
 // The subcommands, their flags, the keys of their JSON lines and their exit
-// status are promised. The text output is not, and neither are the messages
-// between a client and bench serve: run the same release on both sides.
+// status are promised. The text output is not. A client and bench serve of
+// different releases work together, except for options that the older one lacks.
 package benchmarks

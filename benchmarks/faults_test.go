@@ -16,14 +16,22 @@ import (
 
 // serveBehind starts a server behind a proxy, and returns the proxy's address.
 func serveBehind(t *testing.T, faults faultproxy.Faults) string {
-	proxy := &faultproxy.Proxy{Faults: faults}
-	proxy.Target, _ = serve(t, "--peer-timeout 5s")
+	_, addr := proxyTo(t, faults, "")
+	return addr
+}
+
+// proxyTo starts a proxy for target or, if that is empty, for a new server.
+func proxyTo(t *testing.T, faults faultproxy.Faults, target string) (*faultproxy.Proxy, string) {
+	proxy := &faultproxy.Proxy{Faults: faults, Target: target}
+	if target == "" {
+		proxy.Target, _ = serve(t, "--peer-timeout 5s")
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	done := make(chan error)
 	go func() { done <- proxy.Serve(t.Context(), listener) }()
 	t.Cleanup(func() { require.NoError(t, <-done) })
-	return listener.Addr().String()
+	return proxy, listener.Addr().String()
 }
 
 func TestRunSurvivesABadLink(t *testing.T) {

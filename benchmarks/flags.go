@@ -2,7 +2,9 @@ package benchmarks
 
 import (
 	"errors"
+	"fmt"
 	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -35,6 +37,9 @@ func (f *siteFlags) site() (site trial.Site, err error) {
 	case "eventloop", "conn":
 	default:
 		return site, options.Usagef("--link is %q: want eventloop, conn or local", endpoint.Link)
+	}
+	if endpoint.Connections == 0 {
+		return site, options.Usagef("--connections is 0: want at least 1")
 	}
 	if f.server != "" {
 		if site.Local {
@@ -74,14 +79,65 @@ func (f *flushFlag) Set(text string) error {
 	return nil
 }
 
-func (f *flushFlag) String() string {
-	switch time.Duration(*f) {
-	case netstack.FlushAlways:
-		return "always"
-	case netstack.FlushNever:
-		return "never"
-	}
-	return time.Duration(*f).String()
-}
+func (f *flushFlag) String() string { return trial.FlushText(time.Duration(*f)) }
 
 func (*flushFlag) Type() string { return "interval" }
+
+// rateFlag is a number of bytes per second.
+type rateFlag int64
+
+func (f *rateFlag) Set(text string) error {
+	text = strings.TrimSuffix(text, "/s")
+	number, inBits := strings.CutSuffix(text, "bit")
+	if !inBits {
+		number, inBits = strings.CutSuffix(text, "bps")
+	}
+	var size options.Size
+	// A bare M is bits to iperf3 and would be bytes here, and Mb is either.
+	ambiguous := !inBits && strings.ContainsAny(text, "kKmMgGtT") && !strings.HasSuffix(text, "B")
+	if size.Set(number) != nil || ambiguous {
+		return errors.New("want bytes or bits per second with their unit, such as 100MB or 800Mbit")
+	}
+	if *f = rateFlag(size); inBits {
+		*f = rateFlag(size/8 + min(1, size%8))
+	}
+	return nil
+}
+
+func (f *rateFlag) String() string { return strconv.FormatInt(int64(*f), 10) }
+
+func (*rateFlag) Type() string { return "rate" }
+
+// A sweepFlag may be given several times, for a run with each value.
+type sweepFlag[T comparable] struct {
+	values []T // the default, until given
+	given  bool
+	kind   string
+	parse  func(string) (T, error)
+}
+
+func (f *sweepFlag[T]) Set(text string) error {
+	value, err := f.parse(text)
+	if err != nil {
+		return err
+	}
+	if !f.given {
+		f.values, f.given = nil, true
+	}
+	f.values = append(f.values, value)
+	return nil
+}
+
+func (f *sweepFlag[T]) String() string { return strings.Trim(fmt.Sprint(f.values), "[]") }
+
+func (f *sweepFlag[T]) Type() string { return f.kind }
+
+func parseSize(text string) (size options.Size, err error) {
+	err = size.Set(text)
+	return size, err
+}
+
+func parseInt(text string) (int, error) {
+	n, err := strconv.ParseInt(text, 0, 0)
+	return int(n), err
+}

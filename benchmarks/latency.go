@@ -39,6 +39,7 @@ func latencyCommand() *cobra.Command {
 		},
 	}
 	run.register(cmd.Flags())
+	run.registerInterval(cmd.Flags())
 	where.register(cmd.Flags())
 	cmd.Flags().IntVar(&rate, "rate", 1000, "records per second")
 	cmd.Flags().Var(&flush, "flush", flushUsage)

@@ -37,6 +37,7 @@ func serveCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	endpoint.Register(flags)
+	_ = flags.MarkHidden("connections") // the client dials, and so decides
 	profile.register(flags)
 	flags.StringVar(&listen, "listen", "127.0.0.1:"+defaultPort, "`host[:port]` to listen on")
 	flags.BoolVar(&server.Once, "once", false, "exit after one client's run")

@@ -4,11 +4,14 @@ package faultproxy
 
 import (
 	"context"
+	"io"
 	"math/rand/v2"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 const pieceBytes = 256 << 10
@@ -20,13 +23,19 @@ type Faults struct {
 	FlipEvery    int64 // flip one bit about every so many bytes
 	SwallowAfter int64 // after so many bytes, accept and read everything but pass nothing on
 	RoundTrip    time.Duration
+
+	// Caps in bytes per second, for each direction by itself.
+	Rate       int64 // of each connection
+	SharedRate int64 // of all connections together
 }
 
 // A Proxy forwards the connections of a listener.
 type Proxy struct {
 	Target string
 	Faults
-	Resets, Flips atomic.Int64 // done so far
+	Connections, Resets, Flips atomic.Int64 // so far
+
+	shared [2]*rate.Limiter // by direction
 
 	mu                          sync.Mutex // guards the rest
 	random                      *rand.Rand
@@ -37,6 +46,7 @@ type Proxy struct {
 func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
 	p.random = rand.New(rand.NewPCG(1, 2))
 	p.nextReset, p.nextFlip = p.about(p.ResetEvery), p.about(p.FlipEvery)
+	p.shared = [2]*rate.Limiter{newCap(p.SharedRate), newCap(p.SharedRate)}
 	var connections sync.WaitGroup
 	defer connections.Wait()
 	serving, cancel := context.WithCancel(ctx)
@@ -49,6 +59,7 @@ func (p *Proxy) Serve(ctx context.Context, listener net.Listener) error {
 		} else if err != nil {
 			return err
 		}
+		p.Connections.Add(1)
 		connections.Go(func() { p.join(serving, client.(*net.TCPConn)) })
 	}
 }
@@ -72,9 +83,11 @@ func (p *Proxy) join(ctx context.Context, client *net.TCPConn) {
 		cut()
 	}
 	var pumps sync.WaitGroup
-	for _, way := range [][2]*net.TCPConn{{client, server}, {server, client}} {
+	for direction, way := range [][2]*net.TCPConn{{client, server}, {server, client}} {
 		line := newDelayLine(p.RoundTrip / 2)
-		pumps.Go(func() { p.read(ctx, way[0], line, reset) })
+		pumps.Go(func() {
+			p.read(ctx, capped{ctx, way[0], [2]*rate.Limiter{newCap(p.Rate), p.shared[direction]}}, line, reset)
+		})
 		pumps.Go(func() {
 			if line.drain(way[1]) != nil {
 				reset()
@@ -86,7 +99,7 @@ func (p *Proxy) join(ctx context.Context, client *net.TCPConn) {
 	pumps.Wait()
 }
 
-func (p *Proxy) read(ctx context.Context, from net.Conn, line *delayLine, reset func()) {
+func (p *Proxy) read(ctx context.Context, from io.Reader, line *delayLine, reset func()) {
 	defer line.close()
 	buffer := make([]byte, pieceBytes)
 	for {

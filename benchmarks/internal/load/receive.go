@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/serializer"
@@ -17,7 +16,7 @@ import (
 // where each of the endpoints that Send was given is found.
 func Receive(ctx context.Context, endpoints []*netstack.Endpoint, senders []netstack.Source, prefix string, w Workload) (*Side, error) {
 	side := newSide(ctx, endpoints)
-	readers := make([]reader, w.Readers+min(1, w.Stalled))
+	readers := make([]reader, w.Readers+w.Stalled)
 	for writer := range w.Writers + w.Stalled {
 		source := senders[writer%len(senders)]
 		source.Partition = partitionID(prefix, writer)
@@ -30,54 +29,78 @@ func Receive(ctx context.Context, endpoints []*netstack.Endpoint, senders []nets
 			}
 		}
 	}
-	var unstalled sync.WaitGroup
-	for index, r := range readers {
-		gate, err := endpoints[index%len(endpoints)].NewInputGate(side.ctx, netstack.GateConfig{Sources: r.sources})
-		if err != nil {
+	for index := range readers {
+		r := &readers[index]
+		r.Workload, r.endpoint, r.side = w, endpoints[index%len(endpoints)], side
+		if err := r.open(); err != nil {
 			side.Close()
 			return nil, err
 		}
-		r.Workload, r.gate, r.side = w, gate, side
-		if index == w.Readers {
-			side.spawn(func() error { unstalled.Wait(); return r.run() }, gate.Abort)
-			continue
+		if index < w.Readers && w.StoreDir == "" {
+			side.gates = append(side.gates, r.gate)
 		}
-		unstalled.Add(1)
-		side.spawn(func() error { defer unstalled.Done(); return r.run() }, gate.Abort)
 	}
+	startReaders(side, readers[:w.Readers], readers[w.Readers:])
+	side.started()
 	return side, nil
 }
 
+// storedSources is how many stored subpartitions a reader takes at a time, as
+// the tasks of a later stage would. A live writer needs all of its readers at once.
+const storedSources = 16
+
 type reader struct {
 	Workload
-	side    *Side
+	side     *Side
+	endpoint *netstack.Endpoint
+	sources  []netstack.Source // those of the gate, and then those still to come
+	cursors  []int             // per source: the next line
+
 	gate    *netstack.InputGate
-	sources []netstack.Source
-	cursors []int    // per channel: the next line
 	floors  []uint64 // per channel: the least number that may come next
 	numbers *netstack.RecordReader[uint64]
 	batch   []uint64
+	read    func(chunk int64) (t Tally, bytes int, err error)
 }
 
-func (r *reader) run() error {
-	defer r.gate.Close()
+// open opens a gate for the next sources.
+func (r *reader) open() error {
+	count := len(r.sources)
+	if r.StoreDir != "" {
+		count = min(count, storedSources)
+	}
+	gate, err := r.endpoint.NewInputGate(r.side.ctx, netstack.GateConfig{Sources: r.sources[:count], Group: r.Group})
+	if err != nil {
+		return err
+	}
 	// The spare capacity keeps two readers' floors off one cache line.
-	r.floors = make([]uint64, len(r.sources), len(r.sources)+16)
-	read := r.readNumbered
+	r.gate, r.floors, r.read = gate, make([]uint64, count, count+16), r.readNumbered
 	switch {
 	case r.Lines != nil:
-		read = r.readLines
+		r.read = r.readLines
 	case r.Batch:
-		r.numbers, r.batch, read = netstack.NewRecordReader(r.gate, serializer.Uint64()), make([]uint64, batchLength), r.readBatches
+		r.numbers, r.batch, r.read = netstack.NewRecordReader(gate, serializer.Uint64()), make([]uint64, batchLength), r.readBatches
 	case r.typed():
-		r.numbers, read = netstack.NewRecordReader(r.gate, serializer.Uint64()), r.readNumbers
+		r.numbers, r.read = netstack.NewRecordReader(gate, serializer.Uint64()), r.readNumbers
 	}
+	return nil
+}
+
+func (r *reader) abort(cause error) { r.gate.Abort(cause) }
+
+// run reads every source to its end.
+func (r *reader) run() error {
 	for chunk := int64(r.chunk()); ; {
-		tally, bytes, err := read(chunk)
+		tally, bytes, err := r.read(chunk)
 		r.side.publish(tally, bytes)
 		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+			r.gate.Close()
+			if r.sources, r.cursors = r.sources[len(r.floors):], r.cursors[min(len(r.floors), len(r.cursors)):]; len(r.sources) == 0 {
+				return nil
+			}
+			err = r.open()
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -21,6 +21,7 @@ func Send(ctx context.Context, endpoints []*netstack.Endpoint, prefix string, w 
 		channels := w.channelsOf(index)
 		partition, err := endpoints[index%len(endpoints)].NewResultPartition(side.ctx, netstack.PartitionConfig{
 			ID: partitionID(prefix, index), Subpartitions: channels, FlushInterval: w.Flush, Compression: w.Compression,
+			Group: w.Group, StoreDir: w.StoreDir,
 		})
 		if err != nil {
 			side.Close()
@@ -31,10 +32,11 @@ func Send(ctx context.Context, endpoints []*netstack.Endpoint, prefix string, w 
 		}
 		wr := writer{
 			Workload: w, index: index, partition: partition, route: routes[channels],
-			perChunk: max(1, w.chunk()/w.copies(channels)), side: side,
+			pace: w.paceOf(index), side: side,
 		}
 		side.spawn(wr.run, partition.Abort)
 	}
+	side.started()
 	return side, nil
 }
 
@@ -43,9 +45,10 @@ type writer struct {
 	index     int
 	partition *netstack.ResultPartition
 	route     []int32
-	perChunk  int
+	pace      pace
 	side      *Side
 	published uint64
+	end       uint64 // of the chunk being written
 }
 
 func (w *writer) run() error {
@@ -71,11 +74,12 @@ func (w *writer) run() error {
 	return w.partition.Wait()
 }
 
-// more publishes that count records are written, and reports whether to go on.
+// more publishes that count records are written, and waits until more are due.
+// It reports whether to go on, up to w.end.
 func (w *writer) more(count uint64) bool {
 	w.side.publish(Tally{Records: int64(count-w.published) * int64(w.copies(w.channelsOf(w.index)))}, 0)
-	w.published = count
-	return count == 0 || !w.side.stop.Load() // a run with no records would verify nothing
+	w.published, w.end = count, w.pace.next(count, w.side.stopped)
+	return w.end > count
 }
 
 func (w *writer) recordWriter() *netstack.RecordWriter[uint64] {
@@ -97,7 +101,7 @@ func (w *writer) recordWriter() *netstack.RecordWriter[uint64] {
 func (w *writer) emit() (n uint64, err error) {
 	out := w.recordWriter()
 	for w.more(n) {
-		for end := n + uint64(w.perChunk); n < end; n++ {
+		for end := w.end; n < end; n++ {
 			if err := out.Emit(n); err != nil {
 				return n, err
 			}
@@ -109,13 +113,15 @@ func (w *writer) emit() (n uint64, err error) {
 func (w *writer) emitBatches() (n uint64, err error) {
 	out, batch := w.recordWriter(), make([]uint64, batchLength)
 	for w.more(n) {
-		for end := n + uint64(w.perChunk); n < end; n += batchLength {
+		for n < w.end {
+			batch := batch[:min(batchLength, w.end-n)]
 			for i := range batch {
 				batch[i] = n + uint64(i)
 			}
 			if err := out.EmitBatch(batch); err != nil {
 				return n, err
 			}
+			n += uint64(len(batch))
 		}
 	}
 	return n, nil
@@ -127,7 +133,7 @@ func (w *writer) writeNumbered() (n uint64, err error) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(record) // never fails
 	partition, route, turn := w.partition, w.route, 0
 	for w.more(n) {
-		for end := n + uint64(w.perChunk); n < end; n++ {
+		for end := w.end; n < end; n++ {
 			binary.LittleEndian.PutUint64(record, n)
 			if err := partition.WriteRecord(int(route[turn]), record); err != nil {
 				return n, err
@@ -148,7 +154,7 @@ func (w *writer) writeLines() (n uint64, err error) {
 	}
 	partition, lines, route, turn := w.partition, w.Lines, w.route, 0
 	for w.more(n) {
-		for end := n + uint64(w.perChunk); n < end; n++ {
+		for end := w.end; n < end; n++ {
 			channel := int(route[turn])
 			// A broadcast has a negative channel, and moves all cursors as one.
 			if err := partition.WriteRecord(channel, lines.take(&cursors[max(0, channel)])); err != nil {

@@ -1,11 +1,12 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/benchmarks/internal/process"
 	"github.com/sluice/sluice/netstack"
 )
 
@@ -17,6 +18,7 @@ type State struct {
 	WireBytes    int64         // received
 	Backpressure time.Duration // of the average writer
 	Reconnects   int64
+	Detail       Detail `json:",omitzero"` // the first release neither sends nor takes it
 }
 
 // A Side is the running writers, or the running readers, of a workload.
@@ -24,23 +26,44 @@ type Side struct {
 	ctx        context.Context
 	cancel     context.CancelCauseFunc
 	tasks      sync.WaitGroup
-	stop       atomic.Bool
+	stop       func()
+	stopped    chan struct{} // closed when the writers are to stop
+	ready      chan struct{} // closed once the stalled readers have stalled; nil on the sending side
+	done       chan struct{} // closed after the last task has ended
 	start      time.Time
 	endpoints  []*netstack.Endpoint
-	before     State                       // the endpoints' counters at the start
+	before     State                       // the counters of the process and its endpoints at the start
 	partitions []*netstack.ResultPartition // without the stalled ones
+	gates      []*netstack.InputGate       // likewise
 
 	mu    sync.Mutex // guards the rest
 	tally Tally
 	bytes int64
+	end   time.Time // of the last task
 }
 
 func newSide(ctx context.Context, endpoints []*netstack.Endpoint) *Side {
-	s := &Side{start: time.Now(), endpoints: endpoints}
+	s := &Side{start: time.Now(), endpoints: endpoints, stopped: make(chan struct{}), done: make(chan struct{})}
+	s.stop = sync.OnceFunc(func() { close(s.stopped) })
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
+	context.AfterFunc(s.ctx, s.stop)
 	s.before = s.linkState()
 	return s
 }
+
+// started is called once every task has been spawned.
+func (s *Side) started() {
+	go func() {
+		s.tasks.Wait()
+		s.mu.Lock()
+		s.end = time.Now()
+		s.mu.Unlock()
+		close(s.done)
+	}()
+}
+
+// Done is closed when the side has ended. With Workload.Bytes it does so by itself.
+func (s *Side) Done() <-chan struct{} { return s.done }
 
 // spawn runs a task. Its error aborts its own exchange first, so that the other
 // side learns the cause, and then ends this side.
@@ -65,18 +88,29 @@ func (s *Side) linkState() (state State) {
 		stats := endpoint.Stats()
 		state.WireBytes += stats.BytesReceived
 		state.Reconnects += stats.Reconnects
+		state.Detail.addPeers(stats.Peers)
 	}
+	state.Detail.CPU = process.CPU()
 	return state
 }
 
 // Sample returns the state so far, and the error that ended the side, if any.
+// It waits until the stalled readers have stalled.
 func (s *Side) Sample() (State, error) {
+	if s.ready != nil {
+		<-s.ready
+	}
 	state := s.linkState()
 	state.WireBytes -= s.before.WireBytes
 	state.Reconnects -= s.before.Reconnects
+	state.Detail.CPU -= s.before.Detail.CPU
+	state.Detail.Retransmits = max(0, state.Detail.Retransmits-s.before.Detail.Retransmits)
 	s.mu.Lock()
-	state.Tally, state.Bytes, state.Clock = s.tally, s.bytes, time.Since(s.start)
+	state.Tally, state.Bytes, state.Clock = s.tally, s.bytes, cmp.Or(s.end, time.Now()).Sub(s.start)
 	s.mu.Unlock()
+	for _, gate := range s.gates {
+		state.Detail.addInputs(gate.Stats())
+	}
 	for _, partition := range s.partitions {
 		for _, channel := range partition.Stats() {
 			state.Backpressure += channel.Backpressure / time.Duration(len(s.partitions))
@@ -88,8 +122,8 @@ func (s *Side) Sample() (State, error) {
 // Finish stops the writers, or lets the readers reach the end, and returns the
 // final state. The sending side must be finished first.
 func (s *Side) Finish() (State, error) {
-	s.stop.Store(true)
-	s.tasks.Wait()
+	s.stop()
+	<-s.done
 	return s.Sample()
 }
 

@@ -7,6 +7,7 @@
 package load
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -45,12 +46,19 @@ type Workload struct {
 	Writers     int
 	Readers     int
 	Channels    int // per writer
-	Stalled     int // further writers, of one channel each, that are not read until the others end
+	Stalled     int // further writers, of one channel each, whose readers stall after reading at speed
 	Pattern     Pattern
 	Batch       bool
 	Flush       time.Duration
 	Compression netstack.Compression
 	Lines       *Lines `json:"-"`
+
+	// The first release refuses a message with a field that it does not know, so these are sent only when set.
+	Rate  int64 `json:",omitzero"` // payload bytes per second, of all writers together
+	Bytes int64 `json:",omitzero"` // of payload, after which the writers stop
+
+	Group    *netstack.Group `json:"-"` // of this side's endpoint
+	StoreDir string          `json:"-"`
 }
 
 // CheckSize refuses a record size that cannot be generated.
@@ -80,6 +88,10 @@ func (w *Workload) Validate() error {
 		return fmt.Errorf("--stalled is %d: want 0 to %d", w.Stalled, maxTasks)
 	case !slices.Contains([]Pattern{Rebalance, Hash, Broadcast, Skew}, w.Pattern):
 		return fmt.Errorf("--pattern is %q: want rebalance, hash, broadcast or skew", w.Pattern)
+	case w.Rate < 0 || w.Bytes < 0:
+		return errors.New("--rate and --bytes cannot be negative")
+	case w.Bytes > 0 && w.Stalled > 0:
+		return errors.New("--bytes and --stalled exclude each other")
 	case w.Batch && !w.typed():
 		return fmt.Errorf("--batch sends numbers, so it needs --size %d and no --input", NumberSize)
 	}
@@ -97,10 +109,10 @@ func (w *Workload) channelsOf(writer int) int {
 	return w.Channels
 }
 
-// readerOf deals the channels out to the readers. The stalled reader is numbered last.
+// readerOf deals the channels out to the readers. Each stalled one has its own, numbered last.
 func (w *Workload) readerOf(writer, channel int) int {
 	if writer >= w.Writers {
-		return w.Readers
+		return w.Readers + writer - w.Writers
 	}
 	return (writer*w.Channels + channel) % w.Readers
 }
@@ -113,11 +125,22 @@ func (w *Workload) copies(channels int) int {
 	return 1
 }
 
-func (w *Workload) chunk() int {
+// recordBytes returns the size of the average record, and at least 1.
+func (w *Workload) recordBytes() int {
 	if w.Lines != nil {
-		return Chunk(max(NumberSize, len(w.Lines.text)/w.Lines.count()))
+		return max(1, len(w.Lines.text)/w.Lines.count()-1)
 	}
-	return Chunk(w.Size)
+	return w.Size
+}
+
+// chunk returns how many records go between two looks at shared state: at a set
+// rate, about a millisecond's worth.
+func (w *Workload) chunk() int {
+	chunk := Chunk(max(NumberSize, w.recordBytes()))
+	if w.Rate > 0 {
+		return int(max(1, min(int64(chunk), w.Rate/1000/int64(w.recordBytes()*max(w.Writers, w.Readers)))))
+	}
+	return chunk
 }
 
 // route returns the channels that successive records take, as a cycle.

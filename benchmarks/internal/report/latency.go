@@ -2,7 +2,7 @@ package report
 
 import "fmt"
 
-// A LatencyInterval is about a second of a latency run.
+// A LatencyInterval is a stretch of a latency run.
 type LatencyInterval struct {
 	Interval
 	P50 float64 `json:"p50_us"`

@@ -16,16 +16,19 @@ type Line interface{ Text() string }
 // A Printer writes lines, and keeps the first error for the end of the run.
 type Printer struct {
 	Out  io.Writer
+	Log  io.Writer // takes the text of a Start, which is no result
 	JSON bool
 	Err  error
 }
 
 // Print writes line.
 func (p *Printer) Print(line Line) {
-	switch {
+	switch _, isStart := line.(Start); {
 	case p.Err != nil:
 	case p.JSON:
 		p.Err = json.NewEncoder(p.Out).Encode(line)
+	case isStart:
+		_, p.Err = fmt.Fprintln(p.Log, line.Text())
 	default:
 		_, p.Err = fmt.Fprintln(p.Out, line.Text())
 	}
@@ -40,28 +43,38 @@ type Rates struct {
 }
 
 func (r Rates) text() string {
-	return fmt.Sprintf("%8s records/s  %9s/s  %6.2f Gbit/s  backpressure %3.0f%%",
-		count(r.RecordsPerSec), humanize.SIWithDigits(r.BytesPerSec, 1, "B"), r.BytesPerSec*8/1e9, r.Backpressure*100)
+	return fmt.Sprintf("%8s records/s  %9s/s  %11s  backpressure %3.0f%%",
+		count(r.RecordsPerSec), byteCount(r.BytesPerSec), bitRate(r.BytesPerSec), r.Backpressure*100)
 }
 
-// An Interval is about a second of a run.
+// An Interval is a stretch of a run.
 type Interval struct {
 	Type    string  `json:"type"`
 	Seconds float64 `json:"seconds"` // from the end of the warm-up to the end of the interval
 	Rates
+	Usage
+	Flows []Flow `json:"flows,omitzero"`
 }
 
 // NewInterval returns the line for an interval.
-func NewInterval(seconds float64, rates Rates) Interval { return Interval{"interval", seconds, rates} }
+func NewInterval(seconds float64, rates Rates) Interval {
+	return Interval{Type: "interval", Seconds: seconds, Rates: rates}
+}
 
 // Text implements Line.
-func (i Interval) Text() string { return fmt.Sprintf("%6.1fs  %s", i.Seconds, i.text()) }
+func (i Interval) Text() string {
+	return fmt.Sprintf("%6.1fs  %s%s%s", i.Seconds, i.text(), i.brief(), flowsText(i.Flows))
+}
 
 // A Summary is the last line of a run.
 type Summary struct {
 	Type    string  `json:"type"`
 	Seconds float64 `json:"seconds"`
 	Rates
+	Usage
+	Flows []Flow `json:"flows,omitzero"`
+	Store *Store `json:"store,omitzero"`
+	Limit
 	RecordsSent     int64   `json:"records_sent"`
 	RecordsReceived int64   `json:"records_received"`
 	Verified        bool    `json:"verified"`
@@ -80,7 +93,7 @@ func (s *Summary) Conclude(err error) {
 
 // Text implements Line.
 func (s Summary) Text() string {
-	return fmt.Sprintf("  total  %s\n%s", s.text(), s.verdict())
+	return fmt.Sprintf("  total  %s%s\n%s%s%s%s", s.text(), flowsText(s.Flows), s.Store.lines(), s.Usage.lines(), s.Limit.lines(), s.verdict())
 }
 
 func (s Summary) verdict() string {
@@ -93,6 +106,10 @@ func (s Summary) verdict() string {
 }
 
 func count(n float64) string { return humanize.SIWithDigits(n, 1, "") }
+
+func byteCount(n float64) string { return humanize.SIWithDigits(n, 1, "B") }
+
+func bitRate(bytesPerSec float64) string { return humanize.SIWithDigits(8*bytesPerSec, 2, "bit/s") }
 
 // Per returns amount divided by base, or 0 if base is 0: JSON has no infinity.
 func Per[A, B ~int64 | ~uint64 | ~float64](amount A, base B) float64 {

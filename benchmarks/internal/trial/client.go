@@ -5,9 +5,11 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/benchmarks/internal/load"
+	"github.com/sluice/sluice/benchmarks/internal/process"
 	"github.com/sluice/sluice/netstack"
 )
 
@@ -19,14 +21,17 @@ const (
 // A remote is a server that has accepted a request.
 type remote struct {
 	counterpart
-	control duplex
-	last    load.State
+	control  duplex
+	identity *process.Identity // nil if it runs the first release
 }
 
 // dial connects within ctx, and opens a trial that lasts no longer than life.
 func dial(ctx, life context.Context, site Site, req request) (*remote, error) {
-	site.Config.Name = "client-" + rand.Text()
+	site.Config.Name = laterClient + rand.Text()
 	site.Config.AttachTimeout = min(connectTimeout, site.Config.PeerTimeout)
+	if site.Config.Connections > 1 {
+		req.Connections = site.Config.Connections
+	}
 	endpoint, err := netstack.New(site.Config)
 	if err != nil {
 		return nil, err
@@ -41,6 +46,9 @@ func dial(ctx, life context.Context, site Site, req request) (*remote, error) {
 	}
 	if err != nil {
 		endpoint.Close()
+		if names := req.laterOptions(); len(names) > 0 && strings.Contains(err.Error(), unreadable) {
+			err = fmt.Errorf("it runs an older release, which does not support %s: upgrade the server", strings.Join(names, " or "))
+		}
 		return nil, r.blame(err)
 	}
 	return r, nil
@@ -60,18 +68,39 @@ func (r *remote) ask(req request) error {
 			return err
 		}
 	}
-	return r.control.receive(&r.last)
+	var answer welcome
+	err := r.control.receive(&answer)
+	r.identity = answer.Server
+	return err
 }
 
-func (r *remote) Sample() (load.State, error) { return r.call(step{}) }
-func (r *remote) Finish() (load.State, error) { return r.call(step{Finish: true}) }
+// A remoteSide is the server's part of a flow.
+type remoteSide struct {
+	*remote
+	flow int
+	last load.State
+}
 
-func (r *remote) call(s step) (load.State, error) {
+func (r *remoteSide) Sample() (load.State, error) { return r.call(step{Flow: r.flow}) }
+func (r *remoteSide) Finish() (load.State, error) { return r.call(step{Flow: r.flow, Finish: true}) }
+
+func (r *remoteSide) call(s step) (load.State, error) {
+	var state load.State
 	err := r.control.send(s)
 	if err == nil {
-		err = r.control.receive(&r.last)
+		err = r.control.receive(&state)
+	}
+	if err == nil {
+		r.last = state
 	}
 	return r.last, r.blame(err)
+}
+
+// tell gives the server the result, if it can take one and is still there.
+func (r *remote) tell(res *result) {
+	if r.identity != nil {
+		_ = r.control.send(step{Result: res})
+	}
 }
 
 func (r *remote) blame(err error) error {

@@ -4,9 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/sluice/sluice/benchmarks/internal/load"
+	"github.com/sluice/sluice/benchmarks/internal/process"
+	"github.com/sluice/sluice/benchmarks/internal/report"
 	"github.com/sluice/sluice/netstack"
 )
 
@@ -15,7 +20,15 @@ import (
 // whatever the load survives. The client sends a request, then its input if it
 // has one, then steps. The server answers the request and each step with a
 // load.State, and reports an error by aborting both channels.
+//
+// The first release refuses any field that it does not know. So a request has a
+// later field only when an option needs it, and that release refuses just those
+// options. A client's name says whether it takes later fields in an answer, and
+// the first answer says the same of the server.
 const (
+	laterClient  = "client2-" // begins the name
+	leaveTimeout = 2 * time.Second
+
 	toServer = "request"
 	toClient = "reply"
 )
@@ -26,9 +39,52 @@ type request struct {
 	Reverse    bool
 	Echo       bool // for latency: send every record back, flushing as Workload says
 	InputBytes int
+
+	Bidir       bool `json:",omitzero"`
+	Beside      int  `json:",omitzero"`
+	Connections int  `json:",omitzero"` // only so that a server which would use one refuses
 }
 
-type step struct{ Finish bool }
+// laterOptions names the options that the first release does not have.
+func (r request) laterOptions() (names []string) {
+	for name, used := range map[string]bool{
+		"--bidir": r.Bidir, "--beside": r.Beside > 0, "--connections": r.Connections > 0,
+		"--rate": r.Workload.Rate > 0, "--bytes": r.Workload.Bytes > 0,
+	} {
+		if used {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// A welcome is the first answer.
+type welcome struct {
+	load.State
+	Server *process.Identity `json:",omitzero"`
+}
+
+type step struct {
+	Finish bool
+	Flow   int     `json:",omitzero"`
+	Result *result `json:",omitzero"` // the last step, which has no answer
+}
+
+// A result is what a client has measured, for the server's log.
+type result struct {
+	Verified                            bool
+	Seconds, RecordsPerSec, BytesPerSec float64
+	LimitedBy                           string
+	P50, P99                            float64
+}
+
+func resultOf(s report.Summary) *result {
+	return &result{Verified: s.Verified, Seconds: s.Seconds, RecordsPerSec: s.RecordsPerSec, BytesPerSec: s.BytesPerSec, LimitedBy: s.LimitedBy}
+}
+
+// unreadable is how every release begins its complaint about a message.
+const unreadable = "unreadable message"
 
 // A duplex is one end of a channel each way.
 type duplex struct {
@@ -41,10 +97,17 @@ func (d duplex) abort(cause error) {
 	d.in.Abort(cause)
 }
 
-// leave ends both channels in order. If that fails, the other end has left already.
+// leave ends both channels in order, and waits for the other end to do so: an
+// endpoint that closed under open channels would be logged there as a lost peer.
+// If a call fails, the other end has left already.
 func (d duplex) leave() {
-	d.in.Stop()
+	timer := time.AfterFunc(leaveTimeout, func() { d.abort(errors.New("the other side has left")) })
+	defer timer.Stop()
 	_ = d.out.Finish()
+	for err := error(nil); err == nil; {
+		_, err = d.in.Next()
+	}
+	_ = d.out.Wait()
 }
 
 func (d duplex) send(message any) error {
@@ -61,9 +124,11 @@ func (d duplex) receive(message any) error {
 		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(record.Data))
-	decoder.DisallowUnknownFields()
+	if _, isRequest := message.(*request); isRequest {
+		decoder.DisallowUnknownFields() // an option must not be dropped in silence
+	}
 	if err := decoder.Decode(message); err != nil {
-		return fmt.Errorf("unreadable message (do both sides run the same release?): %w", err)
+		return fmt.Errorf("%s (is the server older than the client?): %w", unreadable, err)
 	}
 	return nil
 }
@@ -103,10 +168,12 @@ func (c counterpart) openControl(ctx context.Context, out, in string) (duplex, e
 	return c.open(ctx, netstack.PartitionConfig{ID: out, FlushInterval: netstack.FlushAlways}, in)
 }
 
-func (c counterpart) startSide(ctx context.Context, w load.Workload, sending bool) (*load.Side, error) {
-	endpoints := []*netstack.Endpoint{c.endpoint}
-	if sending {
-		return load.Send(ctx, endpoints, c.prefix, w)
+// startSides starts this process's part of each flow. The caller closes them.
+func (c counterpart) startSides(ctx context.Context, flows []flow, sendsForward bool) (sides ownSides, err error) {
+	for _, f := range flows {
+		if err = sides.start(ctx, f, []*netstack.Endpoint{c.endpoint}, []netstack.Source{c.source}, c.prefix, sendsForward != f.back); err != nil {
+			break
+		}
 	}
-	return load.Receive(ctx, endpoints, []netstack.Source{c.source}, c.prefix, w)
+	return sides, err
 }

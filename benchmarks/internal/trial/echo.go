@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 
-	"github.com/sluice/sluice/benchmarks/internal/load"
 	"github.com/sluice/sluice/netstack"
 )
 
@@ -16,12 +15,12 @@ const (
 )
 
 // serveEcho sends the client's records back, so that one clock times both ways.
-func serveEcho(ctx context.Context, client counterpart, control duplex, req request) error {
+func serveEcho(ctx context.Context, client counterpart, control duplex, req request, hello welcome) error {
 	path, err := client.open(ctx, netstack.PartitionConfig{ID: pong, FlushInterval: req.Workload.Flush}, ping)
 	if err != nil {
 		return err
 	}
-	if err = control.send(load.State{}); err == nil {
+	if err = control.send(hello); err == nil {
 		err = echo(path)
 	}
 	if err != nil {

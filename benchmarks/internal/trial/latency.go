@@ -27,9 +27,9 @@ func Latency(ctx context.Context, site Site, schedule Schedule, gap, flush time.
 	defer cancel()
 	p := &probe{epoch: time.Now(), interval: newHistogram(), written: newHistogram(), due: newHistogram()}
 	var receiver counterpart
+	var server *remote
 	var err error
 	if site.Server != "" {
-		var server *remote
 		if server, err = dial(ctx, life, site, request{Schedule: schedule, Echo: true, Workload: load.Workload{Flush: flush}}); err != nil {
 			return err
 		}
@@ -48,10 +48,18 @@ func Latency(ctx context.Context, site Site, schedule Schedule, gap, flush time.
 	if err != nil {
 		return err
 	}
+	parameters := site.parameters(schedule, load.Workload{Size: stampBytes, Writers: 1, Readers: 1, Channels: 1, Flush: flush})
+	parameters.RecordsPerSec = 1 / gap.Seconds()
+	out.Print(site.start("latency", parameters, server))
 	summary, err := p.run(ctx, schedule, gap, receiver.endpoint, out)
 	summary.RoundTrip = site.Server != ""
 	summary.Conclude(err)
 	out.Print(summary)
+	if server != nil {
+		res := resultOf(summary.Summary)
+		res.P50, res.P99 = summary.P50, summary.P99
+		server.tell(res)
+	}
 	return err
 }
 
@@ -79,16 +87,17 @@ func (p *probe) run(ctx context.Context, schedule Schedule, gap time.Duration, r
 			return err
 		})
 	}
-	var start, last snapshot
+	var start, last moment
 	_ = schedule.Follow(ctx, func(first bool) error { // failures come from the tasks
-		now := snapshot{allocations: Allocations(), received: load.State{WireBytes: receiver.Stats().BytesReceived}}
+		now := moment{allocations: Allocations(), flows: []snapshot{{received: load.State{WireBytes: receiver.Stats().BytesReceived}}}}
+		got := &now.flows[0].received
 		p.mu.Lock()
 		if first {
 			p.written.Reset()
 			p.due.Reset()
 		}
-		now.received.Clock, now.received.Records = time.Since(p.epoch), p.written.TotalCount()
-		now.received.Bytes = now.received.Records * stampBytes
+		got.Clock, got.Records = time.Since(p.epoch), p.written.TotalCount()
+		got.Bytes = got.Records * stampBytes
 		line := report.LatencyInterval{P50: micros(p.interval, 50), P99: micros(p.interval, 99), Max: micros(p.interval, 100)}
 		p.interval.Reset()
 		p.mu.Unlock()

@@ -6,8 +6,10 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"math"
 	"runtime"
 	"time"
 )
@@ -16,17 +18,21 @@ import (
 const drainTimeout = 5 * time.Second
 
 // A Schedule is the timing of a trial.
-type Schedule struct{ Warmup, Duration time.Duration }
+type Schedule struct {
+	Warmup   time.Duration
+	Duration time.Duration // zero if only a number of bytes ends the trial
+	Interval time.Duration `json:"-"` // between samples; zero means a second
+}
 
-// Follow calls sample when the warm-up is over, every second after that, and
-// at the end. It returns early, after a last sample, if ctx is cancelled.
+// Follow calls sample when the warm-up is over, at every interval after that,
+// and at the end. It returns early, after a last sample, if ctx is cancelled.
 func (s Schedule) Follow(ctx context.Context, sample func(first bool) error) error {
 	sleep(ctx, s.Warmup)
-	start := time.Now()
+	start, step, end := time.Now(), cmp.Or(s.Interval, time.Second), cmp.Or(s.Duration, math.MaxInt64)
 	err := sample(true)
-	for elapsed := time.Duration(0); err == nil && elapsed < s.Duration && ctx.Err() == nil; {
+	for elapsed := time.Duration(0); err == nil && elapsed < end && ctx.Err() == nil; {
 		// A sample that was held up is not followed by a burst of empty ones.
-		elapsed = min(s.Duration, max(elapsed, time.Since(start).Truncate(time.Second))+time.Second)
+		elapsed = min(end, max(elapsed, time.Since(start).Truncate(step))+step)
 		sleep(ctx, elapsed-time.Since(start))
 		err = sample(false)
 	}

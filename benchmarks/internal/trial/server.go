@@ -1,18 +1,20 @@
 package trial
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
+	"math"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sluice/sluice/benchmarks/internal/load"
+	"github.com/sluice/sluice/benchmarks/internal/process"
+	"github.com/sluice/sluice/benchmarks/internal/report"
 	"github.com/sluice/sluice/netstack"
 )
 
@@ -20,6 +22,7 @@ import (
 const (
 	maxServedSize       = 16 << 20
 	maxServedTasks      = 64
+	maxServedBuffers    = maxServedTasks * maxServedSize // each stalled writer has a record of its own
 	maxServedInputBytes = 256 << 20
 	maxClients          = 16 // one that runs; the others are being told to come back
 	requestTimeout      = 10 * time.Second
@@ -124,15 +127,48 @@ func (s *Server) attend(ctx context.Context, name string) (ran bool, err error) 
 	}
 	defer func() { <-s.turn }()
 
-	s.Log.Info("trial started", "client", name)
-	limit := req.Schedule.Warmup + req.Schedule.Duration + overtime
+	s.logStart(name, req)
+	limit := cmp.Or(req.Schedule.Warmup+req.Schedule.Duration, s.MaxDuration) + overtime
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the trial did not end within %v", limit))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { control.abort(context.Cause(ctx)) })()
-	if req.Echo {
-		return true, serveEcho(ctx, client, control, req)
+	t := served{client: client, control: control, request: req}
+	if strings.HasPrefix(name, laterClient) {
+		t.hello.Server = new(process.Identify())
 	}
-	return true, serveThroughput(ctx, client, control, req)
+	start, cpu := time.Now(), process.CPU()
+	if err = t.run(ctx); err == nil {
+		s.logResult(name, t, report.Per(process.CPU()-cpu, time.Since(start)))
+	}
+	return true, err
+}
+
+func (s *Server) logStart(client string, req request) {
+	if w := req.Workload; req.Echo {
+		s.Log.Info("trial started", "client", client, "kind", "latency")
+	} else {
+		s.Log.Info("trial started", "client", client, "kind", "throughput", "size", w.Size, "channels", w.Writers*w.Channels,
+			"reverse", req.Reverse, "bidir", req.Bidir, "connections", max(1, req.Connections))
+	}
+}
+
+// logResult gives the client's figures, or this side's if the client is of the first release.
+func (s *Server) logResult(client string, t served, cpu float64) {
+	attrs := []any{"client", client, "cpu", math.Round(100*cpu) / 100}
+	res := t.result
+	if res != nil {
+		attrs = append(attrs, "verified", res.Verified)
+	}
+	if !t.Echo {
+		own := result{Seconds: t.final.Clock.Seconds()}
+		own.RecordsPerSec, own.BytesPerSec = report.Per(t.final.Records, own.Seconds), report.Per(t.final.Bytes, own.Seconds)
+		res = cmp.Or(res, &own)
+		attrs = append(attrs, "records", t.final.Records, "seconds", math.Round(1000*res.Seconds)/1000,
+			"records_per_sec", int64(res.RecordsPerSec), "bytes_per_sec", int64(res.BytesPerSec), "limited_by", res.LimitedBy)
+	} else if res != nil {
+		attrs = append(attrs, "p50_us", res.P50, "p99_us", res.P99)
+	}
+	s.Log.Info("trial finished", attrs...)
 }
 
 // accept reads and checks a request, and takes the turn for it.
@@ -162,56 +198,17 @@ func (s *Server) check(req request) error {
 		return nil
 	case w.Size > maxServedSize:
 		return fmt.Errorf("--size is over a server's limit of %s", humanize.IBytes(maxServedSize))
-	case max(w.Writers, w.Readers, w.Stalled) > maxServedTasks:
-		return fmt.Errorf("--writers, --readers or --stalled is over a server's limit of %d", maxServedTasks)
+	case max(w.Writers, w.Readers) > maxServedTasks:
+		return fmt.Errorf("--writers or --readers is over a server's limit of %d", maxServedTasks)
+	case int64(w.Stalled)*int64(w.Size) > maxServedBuffers:
+		return fmt.Errorf("--stalled times --size is over a server's limit of %s", humanize.IBytes(maxServedBuffers))
 	case req.InputBytes < 0 || req.InputBytes > maxServedInputBytes:
 		return fmt.Errorf("--input is over a server's limit of %s", humanize.IBytes(maxServedInputBytes))
 	}
-	return w.Validate()
-}
-
-func serveThroughput(ctx context.Context, client counterpart, control duplex, req request) (err error) {
-	if req.InputBytes > 0 {
-		if req.Workload.Lines, err = receiveInput(control, req.InputBytes); err != nil {
+	for _, f := range req.flows() {
+		if err := f.workload.Validate(); err != nil {
 			return err
 		}
 	}
-	side, err := client.startSide(ctx, req.Workload, req.Reverse)
-	if err != nil {
-		return err
-	}
-	defer side.Close()
-	for next := (step{}); ; {
-		act := side.Sample
-		if next.Finish {
-			act = side.Finish
-		}
-		state, err := act()
-		if err != nil {
-			return err
-		}
-		if err := control.send(state); err != nil {
-			return err
-		}
-		finished := next.Finish
-		if err := control.receive(&next); errors.Is(err, io.EOF) && finished {
-			return nil
-		} else if errors.Is(err, io.EOF) {
-			return errors.New("the client left before the end")
-		} else if err != nil {
-			return err
-		}
-	}
-}
-
-func receiveInput(control duplex, size int) (*load.Lines, error) {
-	text := make([]byte, 0, size)
-	for len(text) < size {
-		record, err := control.in.Next()
-		if err != nil {
-			return nil, err
-		}
-		text = append(text, record.Data...)
-	}
-	return load.NewLines(text)
+	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/sluice/sluice/netstack/credentials"
 )
 
+const maxConnections = 64 // netstack's limit
+
 // Endpoint holds the flags of a command that opens an endpoint.
 type Endpoint struct {
 	TLS         credentials.Files // --tls-cert, --tls-key and --tls-ca
@@ -17,6 +19,7 @@ type Endpoint struct {
 	Memory      Size              // --memory
 	Link        string            // --link
 	PeerTimeout time.Duration     // --peer-timeout
+	Connections int               // --connections; zero means 1
 }
 
 // Register adds the flags to flags and sets e to their defaults.
@@ -30,12 +33,13 @@ func (e *Endpoint) Register(flags *pflag.FlagSet) {
 	flags.Var(&e.Memory, "memory", "budget for network buffers, per endpoint")
 	flags.StringVar(&e.Link, "link", "eventloop", "`kind` of link: eventloop or conn")
 	flags.DurationVar(&e.PeerTimeout, "peer-timeout", 30*time.Second, "how long a peer may be unreachable before it counts as dead")
+	flags.IntVar(&e.Connections, "connections", 1, "TCP connections to each peer, over which its channels are spread")
 }
 
 // Config checks the flags, reads the files they name, and returns the
 // endpoint's configuration.
 func (e *Endpoint) Config() (netstack.Config, error) {
-	cfg := netstack.Config{Memory: int64(e.Memory), PeerTimeout: e.PeerTimeout, Insecure: e.Insecure}
+	cfg := netstack.Config{Memory: int64(e.Memory), PeerTimeout: e.PeerTimeout, Insecure: e.Insecure, Connections: e.Connections}
 	switch e.Link {
 	case "eventloop":
 		cfg.Link = netstack.LinkEventLoop
@@ -49,6 +53,8 @@ func (e *Endpoint) Config() (netstack.Config, error) {
 		return cfg, Usagef("--memory must be above zero")
 	case e.PeerTimeout <= 0:
 		return cfg, Usagef("--peer-timeout must be above zero")
+	case e.Connections < 0 || e.Connections > maxConnections:
+		return cfg, Usagef("--connections is %d: want 1 to %d", e.Connections, maxConnections)
 	case (e.TLS.Cert == "") != (e.TLS.Key == ""):
 		return cfg, Usagef("--tls-cert and --tls-key go together")
 	}

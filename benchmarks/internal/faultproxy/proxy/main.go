@@ -34,6 +34,8 @@ func run() error {
 	pflag.Var((*options.Size)(&proxy.FlipEvery), "flip-every", "flip a bit about every so many bytes")
 	pflag.Var((*options.Size)(&proxy.SwallowAfter), "swallow-after", "pass nothing on after so many bytes")
 	pflag.DurationVar(&proxy.RoundTrip, "round-trip", 0, "add this much to the round trip")
+	pflag.Var((*options.Size)(&proxy.Rate), "rate", "cap each connection at so many bytes a second, each way")
+	pflag.Var((*options.Size)(&proxy.SharedRate), "shared-rate", "cap all connections together at so many bytes a second, each way")
 	pflag.Parse()
 
 	proxy.Target = fmt.Sprint("127.0.0.1:", *target)
