@@ -7,6 +7,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"gonum.org/v1/plot"
@@ -93,13 +94,14 @@ func drawBars(p *plot.Plot, bars []bar) (vg.Length, error) {
 	return vg.Length(70 + 21*len(bars)), nil
 }
 
-// headlineChart shows the duels of the cases with a target, lost ones too. It leaves
+// headlineChart shows the duels of the headline cases, lost ones too. It leaves
 // out gRPC with a message per record, whose bar would dwarf the others.
 func headlineChart(stored results) chart {
 	return func(p *plot.Plot) (vg.Length, error) {
 		var bars []bar
+		var processors []string
 		for _, d := range duels(stored) {
-			if !slices.ContainsFunc(targets, func(t target) bool { return t.caseName == d.name }) || d.rival == "gRPC" && !d.metric.lowerIsBetter {
+			if !slices.Contains(headline, d.name) || d.rival == "gRPC" && !d.metric.lowerIsBetter {
 				continue
 			}
 			b := bar{d.title + ", against " + d.rival, d.ratios.median(), ourColor}
@@ -109,9 +111,12 @@ func headlineChart(stored results) chart {
 			if b.value < 1 {
 				b.color = theirColor
 			}
+			if name := stored[d.name].processor(); !slices.Contains(processors, name) {
+				processors = append(processors, name)
+			}
 			bars = append(bars, b)
 		}
-		p.Title.Text, p.X.Label.Text = "Sluice against other systems", "times as fast (grey: slower)"
+		p.Title.Text, p.X.Label.Text = "Sluice against other systems, on "+strings.Join(processors, " and "), "times as fast (grey: slower)"
 		return drawBars(p, bars)
 	}
 }

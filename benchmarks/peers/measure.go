@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"time"
 
@@ -16,23 +17,19 @@ import (
 	"github.com/shirou/gopsutil/v4/cpu"
 	"github.com/shirou/gopsutil/v4/host"
 	"github.com/shirou/gopsutil/v4/mem"
+
+	"github.com/sluice/sluice/benchmarks/internal/faultproxy"
 )
 
 const runTimeout = 10 * time.Minute
 
 // measureAll stores each case as it ends. One that fails keeps its old result,
 // and does not stop the others.
-func measureAll(ctx context.Context, s settings, chosen []benchCase, stored results) (err error) {
+func measureAll(ctx context.Context, s settings, tools toolbox, chosen []benchCase, stored results) (err error) {
 	machine, err := describeMachine(ctx)
 	if err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp("", "sluice-peers")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	tools := newToolbox(ctx, s, dir)
 	for _, c := range chosen {
 		r := result{Date: time.Now().Format(time.DateOnly), Machine: machine, pace: *s.paces[c.section]}
 		var failure error
@@ -62,7 +59,11 @@ func measureCase(ctx context.Context, tools toolbox, c benchCase, p pace) (map[s
 	samples := map[string][]sample{}
 	for round := range p.Rounds {
 		for i, e := range c.entrants {
-			s, err := measure(ctx, commands[i])
+			run := measure
+			if e.link != (faultproxy.Faults{}) {
+				run = func(ctx context.Context, argv []string) (sample, error) { return measureThrough(ctx, argv, e.link) }
+			}
+			s, err := run(ctx, commands[i])
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", e.command, err)
 			}
@@ -85,12 +86,30 @@ func measure(ctx context.Context, argv []string) (s sample, err error) {
 	if err != nil {
 		return s, err
 	}
-	out = bytes.TrimSpace(out)
-	if err := json.Unmarshal(out[bytes.LastIndexByte(out, '\n')+1:], &s); err != nil {
-		return s, fmt.Errorf("its last line: %w", err)
+	if s, err = parseSample(argv[0], bytes.TrimSpace(out)); err != nil {
+		return s, fmt.Errorf("its output: %w", err)
 	}
 	s.PeakRSSBytes = float64(peakRSSBytes(cmd.ProcessState))
 	return s, nil
+}
+
+func parseSample(program string, out []byte) (s sample, err error) {
+	if filepath.Base(program) != "iperf3" {
+		err = json.Unmarshal(out[bytes.LastIndexByte(out, '\n')+1:], &s)
+		return s, err
+	}
+	var whole struct {
+		Error string
+		End   struct {
+			Received struct {
+				BitsPerSec float64 `json:"bits_per_second"`
+			} `json:"sum_received"`
+		}
+	}
+	if err = json.Unmarshal(out, &whole); whole.Error != "" {
+		err = errors.New(whole.Error)
+	}
+	return sample{BytesPerSec: whole.End.Received.BitsPerSec / 8}, err
 }
 
 // output is cmd.Output with the command's complaint in the error.

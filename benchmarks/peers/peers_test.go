@@ -2,7 +2,9 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,18 +20,15 @@ func rates(millions ...float64) (samples []sample) {
 	return samples
 }
 
-func TestTargetsUseTheMedianOfRatios(t *testing.T) {
+func TestComparisonsUseTheMedianOfRatios(t *testing.T) {
 	stored := results{
-		"large":         {Samples: map[string][]sample{"Sluice": rates(90, 10, 45), "raw TCP": rates(100, 20, 50), "smux": rates(90, 10, 45)}},
-		"flink-latency": {Samples: map[string][]sample{"Sluice": rates(50), "Flink": rates(100)}},
+		"large":             {Machine: "Abacus 9, 2 logical cores", Samples: map[string][]sample{"Sluice": rates(90, 10, 45), "raw TCP": rates(100, 20, 50), "smux": rates(90, 10, 45)}},
+		"flink-job-latency": {Samples: map[string][]sample{"Sluice": rates(50), "Flink": rates(100)}},
 	}
-	targets := targetTable(stored)
-	require.Contains(t, targets, "| Sluice ÷ raw TCP | MB/s | 0.900 (0.500–0.900) | at least 0.8 | yes |")
-	require.Contains(t, targets, "| at least 1.4 | **no** |")
-	require.Contains(t, targets, "| 0.500 | at most 0.7 | yes |")
-	require.Contains(t, targets, "| at least 4 | not measured |")
+	require.Equal(t, "0.900 (0.500–0.900)", stored["large"].ratios("Sluice", "raw TCP", payloadRate).withSpread())
 	losses := lossTable(stored)
 	require.Contains(t, losses, "raw TCP")
+	require.Contains(t, losses, "| Abacus 9 |")
 	require.NotContains(t, losses, "Flink")
 }
 
@@ -50,7 +49,7 @@ func TestEveryCaseHasAPlaceOnThePage(t *testing.T) {
 	for _, c := range cases {
 		stored[c.name] = result{Samples: map[string][]sample{}}
 		for _, e := range c.entrants {
-			stored[c.name].Samples[e.label] = []sample{{RecordsPerSec: 1, BytesPerSec: 1, P50: 1, PeakRSSBytes: 1, Variants: make([]report.Variant, 1)}}
+			stored[c.name].Samples[e.label] = []sample{{RecordsPerSec: 1, BytesPerSec: 1, P50: 1, PeakRSSBytes: 1, CPUNsPerByte: 1, Flows: []report.Flow{{Share: 1}}, Variants: make([]report.Variant, 1)}}
 		}
 	}
 	require.NoError(t, stored.save(docs))
@@ -78,15 +77,45 @@ func TestChoose(t *testing.T) {
 
 func TestPeersRunInTurn(t *testing.T) {
 	tools := newToolbox(t.Context(), settings{}, t.TempDir())
-	c := benchCase{metric: recordRate, entrants: append(everyPeer("--size 100"), peer("echo", "tcp-latency"))}
+	c := benchCase{metric: recordRate, entrants: append(everyPeer("--size 100"), peer("echo", "tcp-latency"), peer("tls", "tls --pem CERT"))}
+	c.entrants = append(c.entrants, arrowCase("", 64<<10).entrants...)
 	samples, err := measureCase(t.Context(), tools, c, pace{Rounds: 2, Duration: 200 * time.Millisecond})
 	require.NoError(t, err)
 	for _, e := range c.entrants {
 		rounds := samples[e.label]
 		require.Len(t, rounds, 2)
-		require.Positive(t, rounds[0].RecordsPerSec+rounds[1].RecordsPerSec+rounds[0].P50, e.label)
+		require.Positive(t, rounds[0].BytesPerSec+rounds[1].BytesPerSec+rounds[0].P50, e.label)
 	}
 	c.entrants = []entrant{peer("pigeon", "pigeon")}
 	_, err = measureCase(t.Context(), tools, c, pace{Rounds: 1, Duration: time.Second})
 	require.ErrorContains(t, err, `unknown transport "pigeon"`)
+}
+
+func need(t *testing.T, program string) {
+	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+}
+
+func TestSluiceAndIperf3BothMeetTheCap(t *testing.T) {
+	need(t, "iperf3")
+	chosen, err := choose([]string{"iperf3"})
+	require.NoError(t, err)
+	samples, err := measureCase(t.Context(), newToolbox(t.Context(), settings{}, t.TempDir()), chosen[0], pace{Rounds: 1, Duration: time.Second})
+	require.NoError(t, err)
+	for _, label := range []string{"Sluice", "iperf3"} {
+		require.Positive(t, samples[label][0].BytesPerSec, label)
+		require.Less(t, samples[label][0].BytesPerSec, 2*cappedBytesPerSec, label)
+	}
+}
+
+func TestAnotherBinaryTakesTurns(t *testing.T) {
+	tools := newToolbox(t.Context(), settings{}, t.TempDir())
+	tools[otherSluice] = tools["sluice"]
+	var out strings.Builder
+	s := settings{paces: map[string]*pace{peersSection: {1, 100 * time.Millisecond}}}
+	require.NoError(t, compareAll(t.Context(), s, tools, []benchCase{adHoc("throughput --size 8")}, &out))
+	require.Regexp(t, `throughput --size 8. \| M records/s( \| [\d.,]+){3} \|`, out.String())
 }

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/sluice/sluice/benchmarks/internal/faultproxy"
 )
 
 const (
@@ -13,8 +16,9 @@ const (
 	flinkSection = "flink"
 	sweepSection = "sweeps"
 	mapSection   = "map"
-	// targetCases stands for every case that a target needs.
-	targetCases = "targets"
+	linkSection  = "paths"
+	// headlineCases stands for the cases of the first chart.
+	headlineCases = "headline"
 )
 
 // A benchCase is a set of entrants that take turns, round after round.
@@ -31,9 +35,10 @@ type entrant struct {
 	label, command string
 	curve          string
 	x              float64
+	link           faultproxy.Faults // if set, the command is a client of a server behind such a proxy
 }
 
-func (e entrant) isSluice() bool { return strings.HasPrefix(e.command, "sluice ") }
+func (e entrant) isSluice() bool { return slices.Contains(strings.Fields(e.command), "sluice") }
 
 func sluice(label, args string) entrant {
 	return entrant{label: label, command: "sluice bench " + args}
@@ -46,6 +51,27 @@ func peer(label, args string) entrant { return entrant{label: label, command: "p
 func (e entrant) at(curve string, x int) entrant {
 	e.curve, e.x = curve, float64(x)
 	return e
+}
+
+func (e entrant) through(link faultproxy.Faults) entrant {
+	if e.link = link; e.isSluice() {
+		e.command += " --server 127.0.0.1:" + proxyPort
+	}
+	return e
+}
+
+// cappedBytesPerSec is slow enough that no processor is the limit.
+const cappedBytesPerSec = 40e6
+
+func besideStalled(each func(entrant) entrant) []entrant {
+	return []entrant{each(throughput("alone", "")), each(throughput("beside 30", "--stalled 30")), each(throughput("beside 200", "--stalled 200"))}
+}
+
+func arrowCase(name string, size int) benchCase {
+	args := fmt.Sprint(" --size ", size)
+	return benchCase{peersSection, name, "Arrow record batches of " + humanize.IBytes(uint64(size)), cpuPerByte, []entrant{
+		{label: "Sluice", command: "arrow sluice" + args}, {label: "Arrow Flight", command: "arrow flight" + args},
+	}, ""}
 }
 
 func multiplexers(args string) []entrant {
@@ -80,13 +106,40 @@ var cases = []benchCase{
 	{peersSection, "latency", "One-way latency", medianLatency, []entrant{
 		sluice("Sluice", "latency"), sluice("Sluice, conn link", "latency --link conn"), peer("raw TCP", "tcp-latency"), peer("gRPC", "grpc-latency"),
 	}, ""},
+	{peersSection, "timely", "8-byte records in batches", recordRate, []entrant{
+		throughput("Sluice", "--size 8 --batch"), throughput("Sluice, one by one", "--size 8"),
+		{label: "timely, whole batches", command: "timely batches"}, {label: "timely, one by one", command: "timely records"},
+	}, ""},
+	{peersSection, "tls", "1 KiB records under mutual TLS", payloadRate, []entrant{
+		throughput("Sluice", "--size 1024 --tls-cert CERT --tls-key KEY --tls-ca CERT"), peer("crypto/tls", "tls --size 1024 --pem CERT"),
+	}, ""},
+	arrowCase("arrow-64k", 64<<10),
+	arrowCase("arrow-1m", 1<<20),
+
+	{linkSection, "iperf3", "Through a proxy that passes 40 MB/s", payloadRate, []entrant{
+		throughput("Sluice", "").through(faultproxy.Faults{Rate: cappedBytesPerSec}),
+		entrant{label: "iperf3", command: "iperf3 --client 127.0.0.1 --port " + proxyPort}.through(faultproxy.Faults{Rate: cappedBytesPerSec}),
+	}, ""},
+	{linkSection, "connections", "16 channels, with each connection capped at 40 MB/s", payloadRate, sweep([]int{1, 4}, func(n int) []entrant {
+		return []entrant{throughput(fmt.Sprint(n), fmt.Sprint("--channels 16 --connections ", n)).through(faultproxy.Faults{Rate: cappedBytesPerSec})}
+	}), ""},
+	{linkSection, "groups", "The share of a one-channel group beside a 32-channel group, on a link of 40 MB/s", mainShare, []entrant{
+		throughput("one channel", "--beside 32").through(faultproxy.Faults{SharedRate: cappedBytesPerSec}),
+	}, ""},
+	{linkSection, "stalled-2ms", "A fast exchange beside stalled ones, over a round trip of 2 ms", payloadRate, besideStalled(func(e entrant) entrant {
+		return e.through(faultproxy.Faults{RoundTrip: 2 * time.Millisecond})
+	}), ""},
+	{linkSection, "path-20ms", "One channel over a round trip of 20 ms", payloadRate, []entrant{
+		throughput("Sluice", "").through(faultproxy.Faults{RoundTrip: 20 * time.Millisecond}),
+	}, ""},
 
 	againstFlink("remote", "Source to sink, 8 bytes", recordRate, "job remote --size 8", "remote 8"),
 	againstFlink("remote-1k", "Source to sink, 1 KiB", payloadRate, "job remote --size 1024", "remote 1024"),
 	againstFlink("shuffle", "Shuffle, 8 bytes", recordRate, "job shuffle --size 8", "shuffle 8"),
 	againstFlink("chain", "Three chained maps", recordRate, "job chain", "chain"),
+	againstFlink("chain-batch", "Three chained maps, ours in batches", recordRate, "job chain --batch", "chain"),
 	againstFlink("wordcount", "Word count", recordRate, "job wordcount --input TEXT", "wordcount TEXT"),
-	againstFlink("latency", "One-way latency", medianLatency, "latency", "latency"),
+	againstFlink("job-latency", "A job's one-way latency", medianLatency, "job latency", "latency"),
 
 	{sweepSection, "size", "Record size", payloadRate, sweep([]int{8, 64, 1 << 10, 32 << 10, 1 << 20, 16 << 20}, func(size int) []entrant {
 		name, args := humanize.IBytes(uint64(size)), fmt.Sprint("--size ", size)
@@ -112,8 +165,9 @@ var cases = []benchCase{
 	{sweepSection, "patterns", "Patterns over 100 channels, 8-byte records", recordRate, sweep([]string{"rebalance", "hash", "skew", "broadcast"}, func(pattern string) []entrant {
 		return []entrant{throughput(pattern, "--size 8 --channels 100 --pattern "+pattern)}
 	}), ""},
-	{sweepSection, "stalled", "A fast exchange beside stalled ones", payloadRate, sweep([]int{0, 1, 100}, func(n int) []entrant {
-		return []entrant{throughput(fmt.Sprint(n, " stalled"), fmt.Sprint("--stalled ", n))}
+	{sweepSection, "stalled", "A fast exchange beside stalled ones", payloadRate, besideStalled(func(e entrant) entrant { return e }), ""},
+	{sweepSection, "store", "2 GB through a stored partition", timesPlain, sweep([]int{100, 10_000}, func(n int) []entrant {
+		return []entrant{throughput(humanize.Comma(int64(n))+" subpartitions", fmt.Sprint("--store FOLDER --bytes 2GB --channels ", n))}
 	}), ""},
 	{sweepSection, "shapes", "The shapes of Flink's network benchmarks, 8-byte records", recordRate, sweep([]int{1, 4}, func(writers int) []entrant {
 		return sweep([][2]int{{100, 100}, {100, 1}, {1000, 100}, {1000, 1}}, func(shape [2]int) []entrant {
@@ -129,31 +183,10 @@ var cases = []benchCase{
 	{mapSection, "mariadb", "Rows into MariaDB", metric{}, []entrant{{label: "Sluice", command: "mariadb --rows 2000"}}, ""},
 }
 
-// A target bounds the ratio of two entrants of a case.
-type target struct {
-	caseName, ours, theirs string
-	metric                 metric
-	bound                  float64
-}
-
-var targets = []target{
-	{"large", "Sluice", "raw TCP", payloadRate, 0.8},
-	{"large", "Sluice", "smux", payloadRate, 1.4},
-	{"small", "Sluice", "raw TCP", recordRate, 0.75},
-	{"small", "Sluice, batched", "raw TCP", recordRate, 1.3},
-	{"flink-remote", "Sluice", "Flink", recordRate, 3},
-	{"flink-chain", "Sluice", "Flink", recordRate, 4},
-	{"flink-wordcount", "Sluice", "Flink", recordRate, 5},
-	{"flink-latency", "Sluice", "Flink", medianLatency, 0.7},
-	{"latency", "Sluice, conn link", "raw TCP", medianLatency, 1.5},
-	{"small", "Sluice, 1,000 channels", "Sluice", recordRate, 0.5},
-	{"scaling", "ten times", "once", recordRate, 0.9},
-	{"scaling", "ten times", "once", peakMemory, 1.1},
-}
+var headline = []string{"large", "small", "latency", "timely", "tls", "arrow-64k", "flink-remote", "flink-chain", "flink-wordcount", "flink-job-latency"}
 
 func (c benchCase) goesBy(name string) bool {
-	return name == c.name || name == c.section ||
-		name == targetCases && slices.ContainsFunc(targets, func(t target) bool { return t.caseName == c.name })
+	return name == c.name || name == c.section || name == headlineCases && slices.Contains(headline, c.name)
 }
 
 // choose returns the named cases in the plan's order, or all of them.

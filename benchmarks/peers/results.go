@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/sluice/sluice/benchmarks/internal/report"
 )
@@ -24,6 +26,9 @@ type sample struct {
 	P50             float64          `json:"p50_us,omitzero"`
 	P99             float64          `json:"p99_us,omitzero"`
 	Variants        []report.Variant `json:"variants,omitzero"`
+	CPUNsPerByte    float64          `json:"cpu_ns_per_byte,omitzero"`
+	Flows           []report.Flow    `json:"flows,omitzero"`
+	Store           report.Store     `json:"store,omitzero"`
 	PeakRSSBytes    float64          `json:"peak_rss_bytes,omitzero"`
 }
 
@@ -33,6 +38,12 @@ type result struct {
 	Machine string `json:"machine"`
 	pace
 	Samples map[string][]sample `json:"samples"` // by entrant, one per round
+}
+
+// processor returns the name that a description of a machine begins with.
+func (r result) processor() string {
+	name, _, _ := strings.Cut(r.Machine, ", ")
+	return name
 }
 
 // results are kept by the name of their case.
@@ -51,6 +62,12 @@ func loadResults(docs string) (results, error) {
 	if err := json.Unmarshal(data, &stored); err != nil {
 		return nil, fmt.Errorf("%s: %w", resultsPath(docs), err)
 	}
+	// Figures must not stand under a case, or for entrants, that they were not measured for.
+	maps.DeleteFunc(stored, func(name string, r result) bool {
+		return !slices.ContainsFunc(cases, func(c benchCase) bool {
+			return c.name == name && !slices.ContainsFunc(c.entrants, func(e entrant) bool { return len(r.Samples[e.label]) == 0 })
+		})
+	})
 	return stored, nil
 }
 
@@ -88,6 +105,10 @@ var (
 	medianLatency = metric{"p50 µs", func(s sample) float64 { return s.P50 }, true}
 	tailLatency   = metric{"p99 µs", func(s sample) float64 { return s.P99 }, true}
 	peakMemory    = metric{"peak MiB", func(s sample) float64 { return s.PeakRSSBytes / (1 << 20) }, true}
+	cpuPerByte    = metric{"CPU ns per byte", func(s sample) float64 { return s.CPUNsPerByte }, true}
+	timesPlain    = metric{"times a plain file", func(s sample) float64 { return s.Store.TimesPlain }, true}
+	descriptors   = metric{"descriptors", func(s sample) float64 { return float64(s.Store.PeakDescriptors) }, true}
+	mainShare     = metric{"% of the bytes", func(s sample) float64 { return 100 * s.Flows[0].Share }, false}
 )
 
 // reaches reports whether a ratio of this metric is as good as bound.

@@ -15,7 +15,7 @@ func figure(v float64) string {
 	switch {
 	case v == 0:
 		return ""
-	case v >= 100:
+	case v >= 100 || v == math.Trunc(v) && v >= 10:
 		return humanize.Comma(int64(math.Round(v)))
 	case v < 0.001:
 		return "under 0.001"
@@ -55,8 +55,10 @@ func (e entrant) code() string { return "`" + e.command + "`" }
 func caseTable(c benchCase, r result) string {
 	others := []metric{allocations, peakMemory}
 	switch {
-	case c.metric.lowerIsBetter:
+	case c.metric.unit == medianLatency.unit:
 		others = []metric{tailLatency}
+	case c.metric.unit != payloadRate.unit && c.metric.unit != recordRate.unit:
+		others = []metric{payloadRate, peakMemory, descriptors}
 	case strings.Contains(c.entrants[0].command, "--compress"):
 		others = append([]metric{wireRate}, others...)
 	}
@@ -76,17 +78,19 @@ func caseTable(c benchCase, r result) string {
 		}
 		rows = append(rows, append(row, e.code()))
 	}
-	return table(rows)
+	return table(rows) + r.provenance()
 }
 
+func (r result) provenance() string { return "Measured on " + r.processor() + ".\n\n" }
+
 func flinkTable(stored results) string {
-	rows := [][]string{{"Case", "Unit", "Sluice", "Flink", "Sluice ÷ Flink", "Peak MiB, Sluice / Flink", "Command"}}
+	rows := [][]string{{"Case", "Unit", "Sluice", "Flink", "Sluice ÷ Flink", "Peak MiB, Sluice / Flink", "Processor", "Command"}}
 	for _, c := range cases {
 		if r, measured := stored[c.name]; measured && c.section == flinkSection {
 			ours, theirs := c.entrants[0].label, c.entrants[1].label
 			rows = append(rows, []string{
 				c.title, c.metric.unit, r.series(ours, c.metric).withSpread(), r.series(theirs, c.metric).withSpread(), r.ratios(ours, theirs, c.metric).withSpread(),
-				figure(r.series(ours, peakMemory).median()) + " / " + figure(r.series(theirs, peakMemory).median()), c.entrants[0].code(),
+				figure(r.series(ours, peakMemory).median()) + " / " + figure(r.series(theirs, peakMemory).median()), r.processor(), c.entrants[0].code(),
 			})
 		}
 	}
@@ -103,26 +107,7 @@ func variantTable(c benchCase, r result) string {
 		}
 		rows = append(rows, []string{v.Operator, v.Function, humanize.Comma(v.Records), humanize.Comma(v.Calls), costs.withSpread()})
 	}
-	return table(rows)
-}
-
-func targetTable(stored results) string {
-	rows := [][]string{{"Case", "Ratio of", "In", "Median (range)", "Target", "Met"}}
-	for _, t := range targets {
-		ratios := stored[t.caseName].ratios(t.ours, t.theirs, t.metric)
-		bound, verdict := "at least", "**no**"
-		if t.metric.lowerIsBetter {
-			bound = "at most"
-		}
-		if len(ratios) == 0 {
-			verdict = "not measured"
-		} else if t.metric.reaches(ratios.median(), t.bound) {
-			verdict = "yes"
-		}
-		c := cases[slices.IndexFunc(cases, func(c benchCase) bool { return c.name == t.caseName })]
-		rows = append(rows, []string{c.title, t.ours + " ÷ " + t.theirs, t.metric.unit, ratios.withSpread(), fmt.Sprint(bound, " ", t.bound), verdict})
-	}
-	return table(rows)
+	return table(rows) + r.provenance()
 }
 
 // A duel is Sluice on its defaults against one other system.
@@ -151,10 +136,10 @@ func duels(stored results) (all []duel) {
 
 func lossTable(stored results) string {
 	all := duels(stored)
-	rows := [][]string{{"Case", "Lost to", "In", "Sluice ÷ the other"}}
+	rows := [][]string{{"Case", "Lost to", "In", "Sluice ÷ the other", "Processor"}}
 	for _, d := range all {
 		if !d.metric.reaches(d.ratios.median(), 1) {
-			rows = append(rows, []string{d.title, d.rival, d.metric.unit, d.ratios.withSpread()})
+			rows = append(rows, []string{d.title, d.rival, d.metric.unit, d.ratios.withSpread(), stored[d.name].processor()})
 		}
 	}
 	if len(all) > 0 && len(rows) == 1 {

@@ -43,23 +43,27 @@ func newToolbox(ctx context.Context, s settings, dir string) toolbox {
 	}
 	credentials := file("tls.pem", writeCredentials)
 	return toolbox{
-		"sluice":  program(root, "./cmd/sluice"),
-		"peer":    program(".", "./peer"),
-		"mariadb": program(".", "./mariadb"),
-		"flink":   sync.OnceValues(func() ([]string, error) { return buildFlink(ctx, s, dir) }),
-		"TEXT":    file("text", func(path string) error { return writeText(path, s.input, 1) }),
-		"TENFOLD": file("tenfold", func(path string) error { return writeText(path, s.input, 10) }),
-		"CERT":    credentials,
-		"KEY":     credentials,
+		"sluice":    program(root, "./cmd/sluice"),
+		"peer":      program(".", "./peer"),
+		"mariadb":   program(".", "./mariadb"),
+		"arrow":     program(".", "./arrow"),
+		otherSluice: func() ([]string, error) { return []string{s.against}, nil },
+		"timely":    sync.OnceValues(func() ([]string, error) { return buildTimely(ctx) }),
+		"FOLDER":    func() ([]string, error) { return []string{dir}, nil },
+		"flink":     sync.OnceValues(func() ([]string, error) { return buildFlink(ctx, s, dir) }),
+		"TEXT":      file("text", func(path string) error { return writeText(path, s.input, 1) }),
+		"TENFOLD":   file("tenfold", func(path string) error { return writeText(path, s.input, 10) }),
+		"CERT":      credentials,
+		"KEY":       credentials,
 	}
 }
 
 // expand returns the arguments that run command for about duration.
 func (t toolbox) expand(command string, duration time.Duration) (argv []string, err error) {
 	words := strings.Fields(command)
-	for _, word := range words {
+	for i, word := range words {
 		args := []string{word}
-		if provide := t[word]; provide != nil {
+		if provide := t[word]; provide != nil && (i == 0 || word == strings.ToUpper(word)) {
 			if args, err = provide(); err != nil {
 				return nil, fmt.Errorf("preparing %s: %w", word, err)
 			}
@@ -67,16 +71,34 @@ func (t toolbox) expand(command string, duration time.Duration) (argv []string, 
 		argv = append(argv, args...)
 	}
 	switch words[0] {
-	case "sluice":
-		argv = append(argv, "--json")
+	case "iperf3": // it counts in whole seconds
+		argv = append(argv, "--json", "--omit", "1", "--time", fmt.Sprint(max(1, int(duration.Seconds()))))
+	case "timely":
+		argv = append(argv, "--duration-ms", fmt.Sprint(duration.Milliseconds()), "--warmup-ms", fmt.Sprint(duration.Milliseconds()/3))
+	case "sluice", otherSluice:
+		if argv = append(argv, "--json"); slices.Contains(words, "--bytes") {
+			break
+		}
 		fallthrough
-	case "peer":
+	case "peer", "arrow":
 		argv = append(argv, "--duration", duration.String())
 		if !slices.Contains(words, "--warmup") {
 			argv = append(argv, "--warmup", (duration / 3).String())
 		}
 	}
 	return argv, nil
+}
+
+func buildTimely(ctx context.Context) ([]string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
+	target := filepath.Join(cache, "sluice-baselines", "timely")
+	cmd := exec.CommandContext(ctx, "cargo", "build", "--release", "--locked", "--manifest-path", "timely/Cargo.toml", "--target-dir", target)
+	cmd.Env = append(os.Environ(), "RUSTFLAGS=-C target-cpu=native")
+	_, err = output(cmd)
+	return []string{filepath.Join(target, "release", "timely-peer")}, err
 }
 
 func buildFlink(ctx context.Context, s settings, dir string) ([]string, error) {

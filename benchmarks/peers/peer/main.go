@@ -2,12 +2,14 @@
 // process, and prints one line of JSON.
 //
 //	peer tcp|yamux|smux|grpc-batched|grpc-record [--size BYTES] [--streams N]
+//	peer tls --pem FILE [--size BYTES]
 //	peer tcp-latency|grpc-latency
 //
 // Every record is framed, sent, parsed and counted. The load ends with the process.
 package main
 
 import (
+	"crypto/tls"
 	"encoding/json"
 	"io"
 	"log"
@@ -19,11 +21,14 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/xtaci/smux"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/sluice/sluice/netstack/credentials"
 )
 
 var (
 	size     = pflag.Int("size", 8, "bytes per record")
 	streams  = pflag.Int("streams", 1, "streams on the connection (not for tcp)")
+	pemFile  = pflag.String("pem", "", "for tls: file with a key and a certificate that is its own authority")
 	warmup   = pflag.Duration("warmup", 500*time.Millisecond, "how long to run before measuring")
 	duration = pflag.Duration("duration", 2*time.Second, "how long to measure")
 )
@@ -49,6 +54,12 @@ func measure(transport string) map[string]float64 {
 		a, b := pair()
 		go send(a, *size, socketBatchBytes)
 		go receive(b, *size, socketBatchBytes)
+	case "tls":
+		a, b := pair()
+		conf := must(credentials.TLS(credentials.Files{Cert: *pemFile, Key: *pemFile, CA: *pemFile}))
+		conf.ServerName, conf.DynamicRecordSizingDisabled = "127.0.0.1", true
+		go send(tls.Client(a, conf), *size, socketBatchBytes)
+		go receive(tls.Server(b, conf), *size, socketBatchBytes)
 	case "yamux":
 		a, b := pair()
 		conf := yamux.DefaultConfig()

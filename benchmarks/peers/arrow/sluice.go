@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+	"log"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+
+	"github.com/sluice/sluice/netstack"
+)
+
+func startSluice(batch arrow.RecordBatch) {
+	ctx := context.Background()
+	producer, consumer := must(netstack.Listen("127.0.0.1:0", netstack.Config{})), must(netstack.New(netstack.Config{}))
+	part := must(producer.NewResultPartition(ctx, netstack.PartitionConfig{ID: "batches", Subpartitions: 1}))
+	gate := must(consumer.NewInputGate(ctx, netstack.GateConfig{Sources: []netstack.Source{{Addr: producer.Addr().String(), Partition: "batches"}}}))
+	go func() {
+		w := ipc.NewWriter(part.Writer(0), ipc.WithSchema(batch.Schema()))
+		for {
+			must(0, w.Write(batch))
+		}
+	}()
+	go func() { log.Fatal("the stream has ended: ", readBatches(gate)) }()
+}
+
+func readBatches(gate *netstack.InputGate) error {
+	r, err := ipc.NewReader(gate.Reader(0))
+	if err != nil {
+		return err
+	}
+	defer r.Release()
+	for r.Next() {
+		consume(r.RecordBatch())
+	}
+	return r.Err()
+}
