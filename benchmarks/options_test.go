@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -50,7 +51,9 @@ func TestBytesEndsARunAtThatAmount(t *testing.T) {
 func TestRateIsNeverExceeded(t *testing.T) {
 	for _, place := range places(t) {
 		for _, flags := range []string{"--rate 1MB --writers 2", "--rate 8Mbit/s --size 8 --batch"} {
-			require.LessOrEqual(t, verified(t, "throughput --json --bytes 100kB "+flags+place).BytesPerSec, 1.05e6, flags+place)
+			start := time.Now()
+			verified(t, "throughput --json --bytes 100kB "+flags+place)
+			require.Greater(t, time.Since(start), 95*time.Millisecond, flags+place)
 		}
 	}
 	require.EqualValues(t, 1, verified(t, "throughput"+brief+"--rate 1 --size 1MiB").RecordsReceived, "the end does not wait for the next record")

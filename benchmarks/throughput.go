@@ -160,9 +160,10 @@ func (f *throughputFlags) site() (trial.Site, error) {
 
 // workloads returns one for each size and number of channels, all checked before the first runs.
 func (f *throughputFlags) workloads() (all []load.Workload, err error) {
-	w, known := f.shape, false
-	w.Flush = time.Duration(f.flush)
-	if w.Compression, known = trial.Compressions[f.compress]; !known {
+	w := f.shape
+	compression, known := trial.Compressions[f.compress]
+	w.Flush, w.Compression = time.Duration(f.flush), compression
+	if !known {
 		return nil, options.Usagef("--compress is %q: want none, s2 or zstd", f.compress)
 	}
 	if runs := len(f.sizes.values) * len(f.channels.values); runs > maxSweepRuns {

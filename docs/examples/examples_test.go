@@ -3,6 +3,7 @@ package examples_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -37,7 +38,7 @@ func succeeds(t *testing.T, wait func() (string, error)) string {
 
 func TestExamples(t *testing.T) {
 	bin := t.TempDir()
-	succeeds(t, start(t, ".", "go", "build", "-o", bin, "./shuffle", "./barriers", "./dialonly"))
+	succeeds(t, start(t, ".", "go", "build", "-o", bin, "./shuffle", "./barriers", "./dialonly", "./engine"))
 
 	t.Run("shuffle", func(t *testing.T) {
 		dir, shuffle := t.TempDir(), filepath.Join(bin, "shuffle")
@@ -52,6 +53,26 @@ func TestExamples(t *testing.T) {
 	t.Run("barriers", func(t *testing.T) {
 		require.Equal(t, "checkpoint 1: 300000\ncheckpoint 2: 600000\ncheckpoint 3: 900000\n",
 			succeeds(t, start(t, ".", filepath.Join(bin, "barriers"))))
+	})
+
+	t.Run("engine", func(t *testing.T) {
+		store := t.TempDir()
+		t.Setenv("TMPDIR", store)
+		lines := strings.Split(strings.TrimSpace(succeeds(t, start(t, ".", filepath.Join(bin, "engine")))), "\n")
+		require.Len(t, lines, 12, "%q", lines)
+		require.ElementsMatch(t, []string{"running sales/0", "running sales/1", "running sales/2"}, lines[:3], "each producer runs once")
+		require.Equal(t, []string{"the first stage has finished", "killing consumer 1 halfway"}, lines[3:5])
+		require.Contains(t, lines[5], "consumer 1 failed")
+		for shop, line := range lines[6:] {
+			var cents int64
+			for sale := int64(shop); sale < 120_000; sale += 6 {
+				cents += 3 * (100 + sale)
+			}
+			require.Equal(t, fmt.Sprintf("shop %d: %d cents", shop, cents), line)
+		}
+		left, err := os.ReadDir(store)
+		require.NoError(t, err)
+		require.Empty(t, left)
 	})
 
 	t.Run("dialonly", func(t *testing.T) {

@@ -25,15 +25,15 @@ type SweepRun struct {
 func (s Sweep) Text() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprint(table, "\nsize\tchannels\trecords/s\tbytes/s\tbits/s\tsender CPU\treceiver CPU\tlimited by\t")
+	fmt.Fprint(table, "\nsize\tchannels\trecords/s\tbytes/s\tbits/s\tsender CPU\treceiver CPU\tlimited by\t\n")
 	for _, run := range s.Runs {
 		size := "lines"
 		if run.Size > 0 {
 			size = humanize.IBytes(uint64(run.Size))
 		}
-		fmt.Fprintf(table, "\n%s\t%d\t%s\t%s/s\t%s\t%s\t%s\t%s\t", size, run.Channels, count(run.RecordsPerSec),
+		fmt.Fprintf(table, "%s\t%d\t%s\t%s/s\t%s\t%s\t%s\t%s\t\n", size, run.Channels, count(run.RecordsPerSec),
 			byteCount(run.BytesPerSec), bitRate(run.BytesPerSec), percent(run.SenderCPU), percent(run.ReceiverCPU), run.LimitedBy)
 	}
 	_ = table.Flush() // a Builder takes everything
-	return text.String()
+	return strings.TrimSuffix(text.String(), "\n")
 }

@@ -10,6 +10,7 @@ package main
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"io"
 	"log"
@@ -21,8 +22,6 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/xtaci/smux"
 	"google.golang.org/protobuf/types/known/wrapperspb"
-
-	"github.com/sluice/sluice/netstack/credentials"
 )
 
 var (
@@ -56,8 +55,12 @@ func measure(transport string) map[string]float64 {
 		go receive(b, *size, socketBatchBytes)
 	case "tls":
 		a, b := pair()
-		conf := must(credentials.TLS(credentials.Files{Cert: *pemFile, Key: *pemFile, CA: *pemFile}))
-		conf.ServerName, conf.DynamicRecordSizingDisabled = "127.0.0.1", true
+		own, authority := must(tls.LoadX509KeyPair(*pemFile, *pemFile)), x509.NewCertPool()
+		authority.AddCert(own.Leaf)
+		conf := &tls.Config{
+			Certificates: []tls.Certificate{own}, RootCAs: authority, ClientCAs: authority, ClientAuth: tls.RequireAndVerifyClientCert,
+			ServerName: "127.0.0.1", DynamicRecordSizingDisabled: true,
+		}
 		go send(tls.Client(a, conf), *size, socketBatchBytes)
 		go receive(tls.Server(b, conf), *size, socketBatchBytes)
 	case "yamux":

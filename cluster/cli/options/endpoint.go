@@ -9,7 +9,7 @@ import (
 	"github.com/sluice/sluice/netstack/credentials"
 )
 
-const maxConnections = 64 // netstack's limit
+const maxConnections = 256 // netstack's limit
 
 // Endpoint holds the flags of a command that opens an endpoint.
 type Endpoint struct {
