@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/netstack/internal/testnet"
+	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
 type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
@@ -161,7 +162,10 @@ func TestAbortAndStopCrossAnOutage(t *testing.T) {
 		byWriter.part.Abort(errPlanned)
 		byReader.gate.Abort(errPlanned)
 		stopped.gate.Stop()
-		time.Sleep(5 * time.Millisecond) // lets the frames get lost; the result is the same if they do not
+		r.eventually("the Fail and the two Closes are lost", func() bool {
+			lost := proxy.Counts().Swallowed
+			return lost[testnet.ToClient] >= wire.HeaderSize+len(errPlanned.Error()) && lost[testnet.ToServer] >= 2*wire.HeaderSize+len(errPlanned.Error())
+		})
 		proxy.Reset()
 
 		require.ErrorContains(r, byWriter.drain(), errPlanned.Error())

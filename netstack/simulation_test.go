@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"runtime/pprof"
@@ -38,6 +37,7 @@ func TestSimulation(t *testing.T) {
 		seeds = cmp.Or(*simSeeds, 50)
 	}
 	var faults, complete, failed atomic.Int64
+	dir := t.TempDir()
 	for seed := *simFirst; seed < *simFirst+seeds; seed++ {
 		// The label puts the seed in the traceback of a panic or a timeout.
 		pprof.Do(t.Context(), pprof.Labels("seed", strconv.Itoa(seed)), func(context.Context) {
@@ -47,8 +47,9 @@ func TestSimulation(t *testing.T) {
 				}
 			}()
 			simulated.run(t, func(r *rig) {
-				s := newSimulation(r, seed)
+				s := newSimulation(r, seed, dir)
 				s.run()
+				s.checkFlow()
 				for _, host := range s.hosts {
 					faults.Add(int64(host.proxy.Counts().Faults))
 				}
@@ -95,9 +96,10 @@ func pick[T any](d dice, from ...T) T { return from[d.IntN(len(from))] }
 type simulation struct {
 	*rig
 	dice
-	hosts  []*simHost
-	jobs   []*simJob
-	actors sync.WaitGroup
+	storeDir string
+	hosts    []*simHost
+	jobs     []*simJob
+	actors   sync.WaitGroup
 }
 
 type simHost struct {
@@ -113,15 +115,18 @@ type simJob struct {
 	readers   []*simReader
 	sabotaged atomic.Bool // set before any abort, cancel or shutdown
 	lostHost  atomic.Bool
+	groups    map[*simHost]*netstack.Group // on some of its hosts
 }
 
 type simWriter struct {
-	host     *simHost
-	cfg      netstack.PartitionConfig
-	stream   int
-	steps    []step
-	channels []*simChannel
-	finished atomic.Bool // set before Finish
+	host      *simHost
+	cfg       netstack.PartitionConfig
+	stream    int
+	steps     []step
+	channels  []*simChannel
+	finished  atomic.Bool // set before Finish
+	requested func()      // says that a reader wants the partition
+	wanted    <-chan struct{}
 }
 
 type simReader struct {
@@ -146,8 +151,8 @@ const (
 	simRedialTime    = 15 * time.Second // longer than a handshake that has stalled
 )
 
-func newSimulation(r *rig, seed int) *simulation {
-	s := &simulation{rig: r, dice: newDice(uint64(seed))}
+func newSimulation(r *rig, seed int, storeDir string) *simulation {
+	s := &simulation{rig: r, storeDir: storeDir, dice: newDice(uint64(seed))}
 	r.network.Delay, r.network.BufferBytes = time.Duration(s.below(5))*time.Millisecond, 512+s.below(16)
 	spareBytes := func() int { return s.below(18) }
 	if s.sleepy = s.oneIn(4); s.sleepy {
@@ -164,6 +169,7 @@ func newSimulation(r *rig, seed int) *simulation {
 	for _, host := range s.hosts {
 		host.memory = max(minMemory, int64(host.channels)*memoryPerChannel) + int64(spareBytes())
 		cfg := netstack.Config{Memory: host.memory, SegmentSize: 64 << s.IntN(9), Secret: key, PeerTimeout: time.Duration(30+s.IntN(15)) * time.Second}
+		cfg.Connections, cfg.OnRequest = pick(s.dice, 1, 1, 2, 3), s.onRequest
 		if delay := s.moment() / 10; s.oneIn(4) {
 			cfg.Authorize = func(netstack.PeerInfo, string) error {
 				select {
@@ -174,6 +180,11 @@ func newSimulation(r *rig, seed int) *simulation {
 			}
 		}
 		host.node = r.listen(cfg)
+		for _, job := range s.jobs {
+			if s.oneIn(2) {
+				job.groups[host] = host.group(0)
+			}
+		}
 		host.proxy = r.proxy(host.addr)
 		for range s.IntN(6) {
 			host.proxy.Inject(pick(s.dice, testnet.ToServer, testnet.ToClient),
@@ -183,8 +194,18 @@ func newSimulation(r *rig, seed int) *simulation {
 	return s
 }
 
+func (s *simulation) onRequest(_ netstack.PeerInfo, partition string) {
+	for _, job := range s.jobs {
+		for _, w := range job.writers {
+			if w.cfg.ID == partition {
+				w.requested()
+			}
+		}
+	}
+}
+
 func (s *simulation) newJob() *simJob {
-	job := &simJob{}
+	job := &simJob{groups: map[*simHost]*netstack.Group{}}
 	for range 1 + s.IntN(2) {
 		job.readers = append(job.readers, &simReader{host: pick(s.dice, s.hosts...), over: make(chan struct{})})
 	}
@@ -193,6 +214,12 @@ func (s *simulation) newJob() *simJob {
 		w.cfg = netstack.PartitionConfig{
 			ID: fmt.Sprint("p", w.stream), Subpartitions: 1 + s.IntN(3),
 			FlushInterval: pick(s.dice, 0, time.Millisecond, netstack.FlushAlways, netstack.FlushNever),
+		}
+		wanted := make(chan struct{})
+		w.wanted, w.requested = wanted, sync.OnceFunc(func() { close(wanted) })
+		if s.oneIn(4) {
+			w.cfg.StoreDir = s.storeDir
+			w.host.channels++
 		}
 		for range s.IntN(24) {
 			size := s.below(simMaxRecordBits)
@@ -207,6 +234,10 @@ func (s *simulation) newJob() *simJob {
 			w.channels, c.reader.channels = append(w.channels, c), append(c.reader.channels, c)
 			w.host.channels++
 			c.reader.host.channels++
+			if w.cfg.StoreDir != "" { // for the attempt that fails
+				w.host.channels++
+				c.reader.host.channels++
+			}
 		}
 		job.writers = append(job.writers, w)
 	}
@@ -222,17 +253,26 @@ func (s *simulation) run() {
 		for _, r := range job.readers {
 			s.act(job, "reader of "+r.channels[0].writer.cfg.ID, r.run)
 		}
+		if group := job.groups[pick(s.dice, s.hosts...)]; group != nil && s.oneIn(15) {
+			s.after(s.pause(), func() {
+				job.sabotaged.Store(true)
+				assert.NoError(s, group.Close())
+			})
+		}
 	}
 	for range s.IntN(5) {
 		proxy, start := pick(s.dice, s.hosts...).proxy, s.pause()*time.Duration(1+s.IntN(4))
-		if s.oneIn(2) {
+		switch one := s.Int(); s.IntN(3) {
+		case 0:
 			outage := s.moment()
 			s.after(start, func() {
 				proxy.Swallow()
 				time.Sleep(outage)
 				proxy.Reset()
 			})
-		} else {
+		case 1:
+			s.after(start, func() { proxy.ResetOne(one) })
+		default:
 			s.after(start, proxy.Reset)
 		}
 	}
@@ -249,6 +289,12 @@ func (s *simulation) run() {
 			host.proxy.Swallow()
 			time.Sleep(outage)
 			host.proxy.Reset()
+		})
+		defer s.checkRecovery(host)
+	case 2:
+		s.after(s.pause(), func() {
+			s.endanger(host)
+			s.hosts[1].DropPeer(host.proxy.Addr(), errPlanned)
 		})
 		defer s.checkRecovery(host)
 	}
@@ -319,161 +365,4 @@ func (a actor) maybeAbort(abort func(error)) {
 	if a.oneIn(25) {
 		a.sim.after(a.pause(), func() { a.sabotage(func() { abort(errPlanned) }) })
 	}
-}
-
-func (w *simWriter) run(a actor) error {
-	part, err := w.host.NewResultPartition(a.ctx, w.cfg)
-	if err != nil {
-		return err
-	}
-	defer part.Close()
-	a.maybeAbort(part.Abort)
-	for n, step := range w.steps {
-		if a.oneIn(8) {
-			time.Sleep(a.pause())
-		}
-		err := step.write(part, w.stream, n)
-		if errors.Is(err, netstack.ErrNoReaders) {
-			if slices.ContainsFunc(w.channels, func(c *simChannel) bool { return !c.reader.stopped.Load() }) {
-				return fmt.Errorf("%w: %w, though one has not stopped", errModel, err)
-			}
-			return part.Wait()
-		}
-		if err = cmp.Or(err, w.count(step)); err != nil {
-			return err
-		}
-		flushed := step.Flush || w.cfg.FlushInterval != netstack.FlushNever
-		if flushed && a.oneIn(10) {
-			w.awaitReaders(a.ctx)
-		}
-	}
-	w.finished.Store(true)
-	if err := cmp.Or(part.Finish(), part.Wait()); err != nil {
-		return err
-	}
-	for sub, c := range w.channels {
-		if c.received.Load() != c.sent && !c.reader.stopped.Load() {
-			return fmt.Errorf("%w: Wait returned before subpartition %d was read", errModel, sub)
-		}
-	}
-	return nil
-}
-
-// count notes a write, and checks the budget both by the endpoint's word and by how far the writer is ahead.
-func (w *simWriter) count(step step) error {
-	for sub, c := range w.channels {
-		if step.Channel != sub && step.Channel != netstack.AllChannels {
-			continue
-		}
-		c.sent++
-		c.sentBytes += int64(step.Size)
-		ahead := c.sentBytes - c.receivedBytes.Load()
-		if ahead > w.host.memory+c.reader.host.memory+1<<simMaxRecordBits && !c.reader.stopped.Load() {
-			return fmt.Errorf("%w: %d bytes are queued, more than both budgets", errModel, ahead)
-		}
-	}
-	return w.host.checkBudget()
-}
-
-func (h *simHost) checkBudget() error {
-	if err := h.withinBudget(); err != nil {
-		return fmt.Errorf("%w: %w", errModel, err)
-	}
-	return nil
-}
-
-// awaitReaders waits, as a request waits for its reply, until what was flushed has arrived with no further write.
-func (w *simWriter) awaitReaders(ctx context.Context) {
-	for _, c := range w.channels {
-		for reading := true; reading && c.received.Load() < c.sent; {
-			select {
-			case <-c.progress:
-			case <-c.reader.over:
-				reading = false
-			case <-ctx.Done():
-				return
-			}
-		}
-	}
-}
-
-func (r *simReader) run(a actor) error {
-	defer close(r.over)
-	cfg := netstack.GateConfig{ReportEnds: a.oneIn(2)}
-	for _, c := range r.channels {
-		source := netstack.Source{Partition: c.writer.cfg.ID, Subpartition: c.model.channel}
-		if c.writer.host != r.host || a.oneIn(4) {
-			source.Addr = c.writer.host.proxy.Addr()
-		}
-		cfg.Sources = append(cfg.Sources, source)
-	}
-	gate, err := r.host.NewInputGate(a.ctx, cfg)
-	if err != nil {
-		return err
-	}
-	defer gate.Close()
-	a.maybeAbort(gate.Abort)
-
-	stopAfter, ends := pick(a.dice, a.IntN(20), -1, -1, -1, -1, -1), 0
-	paused := make([]atomic.Bool, len(r.channels))
-	for n := 0; n != stopAfter; n++ {
-		if a.oneIn(12) {
-			time.Sleep(a.pause())
-		}
-		if ch := a.IntN(len(paused)); a.oneIn(12) && !paused[ch].Swap(true) {
-			assert.NoError(a.sim, gate.Pause(ch))
-			a.sim.after(a.pause(), func() {
-				paused[ch].Store(false)
-				assert.NoError(a.sim, gate.Resume(ch))
-			})
-		}
-		ready, start := gate.Ready(), time.Now()
-		rec, err := gate.Next()
-		switch {
-		case ready && time.Since(start) > 0:
-			return fmt.Errorf("%w: Next waited after Ready", errModel)
-		case errors.Is(err, io.EOF):
-			return r.checkEnd(cfg.ReportEnds, ends)
-		case err != nil:
-			return err
-		case rec.Kind == netstack.KindEnd:
-			ends++
-			err = r.channels[rec.Channel].checkEnd()
-		default:
-			err = r.channels[rec.Channel].receive(rec)
-		}
-		if err = cmp.Or(err, r.host.checkBudget()); err != nil {
-			return err
-		}
-	}
-	r.stopped.Store(true)
-	gate.Stop()
-	return nil
-}
-
-func (c *simChannel) receive(rec netstack.Record) error {
-	c.receivedBytes.Add(int64(len(rec.Data)))
-	c.received.Add(1)
-	select {
-	case c.progress <- struct{}{}:
-	default:
-	}
-	return c.model.accept(rec)
-}
-
-func (r *simReader) checkEnd(reported bool, ends int) (err error) {
-	if reported && ends != len(r.channels) {
-		err = fmt.Errorf("%w: %d ends for %d channels", errModel, ends, len(r.channels))
-	}
-	for _, c := range r.channels {
-		err = cmp.Or(err, c.checkEnd())
-	}
-	return err
-}
-
-func (c *simChannel) checkEnd() error {
-	if c.model.more() || !c.writer.finished.Load() {
-		return fmt.Errorf("%w: subpartition %d of %s looks complete at step %d", errModel, c.model.channel, c.writer.cfg.ID, c.model.next)
-	}
-	return nil
 }

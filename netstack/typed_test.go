@@ -99,6 +99,14 @@ func TestSelectorsAndCodecs(t *testing.T) {
 		rt := r.route(netstack.Config{SegmentSize: 256})
 		checkSelectors(rt, serializer.Int64(), func(i int) int64 { return int64(i*i - 1000) })
 		checkSelectors(rt, serializer.Number[uint16](), func(i int) uint16 { return uint16(i) })
+		checkSelectors(rt, serializer.Bytes(), func(i int) []byte { return payload(0, i, i*7%300) })
+		type point struct {
+			X, Y int32
+			Z    float64
+		}
+		points, err := serializer.For[point]()
+		require.NoError(r, err)
+		checkSelectors(rt, points, func(i int) point { return point{int32(i), -int32(i * i), float64(i) / 8} })
 		checkSelectors(rt, serializer.String(), func(i int) string { return strings.Repeat(string(rune('a'+i%26)), i*7%300) })
 	})
 }

@@ -62,7 +62,8 @@ func (in *Inbox) Read(offset int64) View {
 		return in.readLocal(offset)
 	}
 	if offset > in.consumed {
-		in.window.observe(in.blocked.running(), offset == in.received)
+		v := in.view(offset)
+		in.window.observe(in.blocked.running(), v.dry())
 		in.consume(offset)
 		in.buffer.Release(offset)
 		in.replenish()

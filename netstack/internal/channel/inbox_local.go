@@ -44,8 +44,7 @@ func (in *Inbox) readLocal(offset int64) View {
 		return View{}
 	}
 	v, writerWaits := outbox.view(offset)
-	if offset > in.consumed {
-		in.window.observe(writerWaits, v.Available == 0)
+	if in.window.observe(writerWaits, v.dry()); offset > in.consumed {
 		in.window.bytes = max(in.window.bytes, minLocalWindowBytes)
 		in.consume(offset)
 		outbox.grant(offset, offset+in.window.bytes, in.window.proven)

@@ -1,10 +1,6 @@
 package channel
 
-import (
-	"time"
-
-	"github.com/sluice/sluice/netstack/internal/wire"
-)
+import "github.com/sluice/sluice/netstack/internal/wire"
 
 // creditStepBytes is the largest gain that is held back. On a long path, what
 // has not been announced is missing from the bytes in flight.
@@ -103,8 +99,8 @@ func (in *Inbox) Space(from, to int64) []byte {
 }
 
 // Commit lets the reader have the bytes up to offset end, which came in a Data
-// frame with header h over a link whose round trip is rtt.
-func (in *Inbox) Commit(end int64, h wire.Header, rtt time.Duration) {
+// frame with header h over path.
+func (in *Inbox) Commit(end int64, h wire.Header, path Path) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.closed != nil {
@@ -114,7 +110,7 @@ func (in *Inbox) Commit(end int64, h wire.Header, rtt time.Duration) {
 	if end > in.received {
 		in.reader.Notify()
 	}
-	in.received, in.backlog, in.window.rtt = end, int64(h.Value), rtt
+	in.received, in.backlog, in.window.path = end, int64(h.Value), path
 	in.blocked.set(blocked)
 	in.window.observe(blocked, in.consumed == end)
 	in.answerDue = in.answerDue || h.Flags&wire.FlagAckNow != 0
@@ -134,7 +130,7 @@ func (in *Inbox) Yield(offset int64) error {
 		return wire.Violationf("a Yield to offset %d is outside the credit from %d to %d", offset, in.received, in.announced)
 	}
 	in.announced, in.limit, in.oddEpoch, in.answerDue = offset, offset, !in.oddEpoch, true
-	in.window = window{rtt: in.window.rtt}
+	in.window = window{path: in.window.path}
 	in.replenish()
 	in.reader.Notify() // a record that it waits for may no longer fit
 	return nil

@@ -32,3 +32,7 @@ func (v *View) Header() serializer.Header {
 	h, _ := serializer.ParseHeader(v.head[:min(serializer.MaxHeaderSize, v.Available)])
 	return h
 }
+
+// dry reports whether the reader has run out. Credit seldom ends where a record
+// does, so it may be left with the start of one.
+func (v *View) dry() bool { return v.Available < v.Header().Total() }

@@ -20,23 +20,29 @@ const (
 	provingTime = 100 * time.Millisecond
 )
 
+// A Path is what a link knows of its round trip.
+type Path struct {
+	Shortest time.Duration
+	Latest   time.Duration // with the time that data spends queueing
+}
+
 // A window decides how far a sender may run ahead of its reader. It is judged
 // once a lap: the time that the reader takes to consume one window.
 type window struct {
 	bytes  int64
-	rtt    time.Duration
+	path   Path
 	proven int64 // see memsegment.Buffer.Prove
 
 	lapStart time.Time
 	lapBytes int64
-	limited  bool // in this lap the sender has run out of credit
-	starved  bool // ... and the reader has had to wait for that
+	limited  bool      // in this lap the sender has run out of credit
+	starving stopwatch // runs while the reader has nothing because of that
 }
 
 // observe notes the state of the two ends.
 func (w *window) observe(senderBlocked, readerDry bool) {
 	w.limited = w.limited || senderBlocked
-	w.starved = w.starved || senderBlocked && readerDry
+	w.starving.set(senderBlocked && readerDry)
 }
 
 // consume notes that the reader is done with n more bytes.
@@ -45,34 +51,36 @@ func (w *window) consume(n int64, now time.Time) {
 		w.lapStart = now
 	}
 	w.lapBytes += n
-	elapsed, span := now.Sub(w.lapStart), windowSpan+2*w.rtt
-	lapped, slow := w.lapBytes >= w.bytes, elapsed >= 4*span
-	switch {
-	case lapped && (w.starved || w.limited && elapsed < w.growthSpan()):
-		w.bytes = min(2*w.bytes, w.ceiling(elapsed))
-	case slow && !w.starved:
+	elapsed, span := now.Sub(w.lapStart), windowSpan+2*w.path.Latest
+	starved := w.starving.read() > elapsed/8
+	switch lapped := w.lapBytes >= w.bytes; {
+	case lapped && (starved || w.limited && elapsed < w.growthSpan()):
+		w.bytes = min(2*w.bytes, max(w.bytes, w.ceiling(elapsed)))
+	case !starved && elapsed >= 4*span:
 		w.bytes = min(w.bytes, bytesIn(2*span, w.lapBytes, elapsed))
-	case !lapped && !slow:
+	case !lapped:
 		return
 	}
 	proven := min(w.proven+bytesIn(min(elapsed, provingTime), w.lapBytes, provingTime), maxWindowBytes)
-	*w = window{bytes: w.bytes, rtt: w.rtt, proven: proven, lapStart: now}
+	starving := w.starving.running()
+	*w = window{bytes: w.bytes, path: w.path, proven: proven, lapStart: now}
+	w.starving.set(starving)
 }
 
 // growthSpan is the longest lap after which a window grows though its reader had enough to read.
 func (w *window) growthSpan() time.Duration {
 	if w.bytes < cachedWindowBytes {
-		return windowSpan + 2*w.rtt
+		return windowSpan + 2*w.path.Shortest
 	}
-	return cachedSpan + 2*w.rtt
+	return cachedSpan + 2*w.path.Shortest
 }
 
 // ceiling is the most that a window may grow to after a lap that took elapsed.
-// If the reader waited through a long one, the link is queueing, and its round
-// trip is that long.
+// Only a reader that waited gets here after a long one. The link is then
+// queueing, and its round trip is that long.
 func (w *window) ceiling(elapsed time.Duration) int64 {
-	rtt := w.rtt
-	if w.starved && elapsed > windowSpan+2*w.rtt {
+	rtt := w.path.Shortest
+	if elapsed > windowSpan+2*w.path.Shortest {
 		rtt = elapsed
 	}
 	return min(shortPathWindowBytes+pathBytesPerNanosecond*int64(rtt), maxWindowBytes)

@@ -15,6 +15,8 @@ const (
 	// idleTime is the longest tick while there are senders, which hand back
 	// their credit after a whole tick with nothing to send.
 	idleTime = time.Second
+	// probeTime is the time between pings while data comes, which show how long it queues.
+	probeTime = 50 * time.Millisecond
 )
 
 // age is the Peer's clock.
@@ -98,8 +100,10 @@ func (s *session) noteHeard() {
 // sent. The caller holds the Peer's lock.
 func (s *session) onPong(h wire.Header) {
 	p := s.peer
-	if rtt := max(0, int64(p.age())-h.Offset); s.pongs == 0 || rtt < p.rtt.Load() {
-		p.rtt.Store(rtt)
+	s.path.Latest = max(0, p.age()-time.Duration(h.Offset))
+	if s.pongs == 0 || s.path.Latest < s.path.Shortest {
+		s.path.Shortest = s.path.Latest
+		p.rtt.Store(int64(s.path.Shortest))
 	}
 	if s.pongs++; s.pongs < provingPongs {
 		s.pingDue = true

@@ -106,12 +106,12 @@ func (p *Peer) restate() {
 // linkDown notes that s is over, and has a new link dialled if it was the present one.
 func (p *Peer) linkDown(s *session, err error) {
 	p.mu.Lock()
-	lost, who := p.session == s && !p.dead, p.who
+	lost, who, expected := p.session == s && !p.dead, p.who, s.goodbyeDue
 	if lost {
 		p.session, p.lastErr = nil, err
 	}
 	p.mu.Unlock()
-	if lost && p.mesh.ctx.Err() == nil {
+	if lost && !expected && p.mesh.ctx.Err() == nil {
 		p.mesh.Logger.Info("lost a link", "peer", who.Addr, "name", who.Name, "error", err)
 		p.mesh.redial(p, s.useful)
 	}

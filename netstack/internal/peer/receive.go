@@ -2,7 +2,6 @@ package peer
 
 import (
 	"errors"
-	"time"
 
 	"github.com/sluice/sluice/netstack/internal/channel"
 	"github.com/sluice/sluice/netstack/internal/wire"
@@ -85,7 +84,7 @@ func (s *session) Data(part []byte) {
 
 // CommitData implements wire.Sink.
 func (s *session) CommitData(h wire.Header) {
-	s.filling.Commit(s.to, h, time.Duration(s.peer.rtt.Load()))
+	s.filling.Commit(s.to, h, s.path)
 	s.useful, s.filling = s.useful || s.to > h.Offset, nil
 }
 

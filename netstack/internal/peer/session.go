@@ -37,12 +37,14 @@ type session struct {
 	batch  wire.Batch
 	parts  [][]byte
 	pinned []*channel.Outbox
+	pinged time.Duration // at this age of the Peer
 
 	// The reader owns these.
 	decoder  wire.Decoder
 	filling  *channel.Inbox
 	from, to int64 // what is still to come of the frame for filling
 	pongs    int
+	path     channel.Path
 	useful   bool
 }
 
@@ -123,8 +125,9 @@ func (s *session) gather() {
 	if s.pongDue {
 		s.batch.Add(wire.Header{Type: wire.TypePong, Offset: s.pongOffset})
 	}
-	if s.pingDue {
-		s.batch.Add(wire.Header{Type: wire.TypePing, Offset: int64(p.age())})
+	if _, reading := p.receivers.Front(); s.pingDue || reading && p.age()-s.pinged > probeTime {
+		s.pinged = p.age()
+		s.batch.Add(wire.Header{Type: wire.TypePing, Offset: int64(s.pinged)})
 	}
 	s.pingDue, s.pongDue = false, false
 

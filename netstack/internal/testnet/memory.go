@@ -14,8 +14,9 @@ import (
 
 // Memory is a network whose every wait is one that testing/synctest can see. Set its fields before the first Dial.
 type Memory struct {
-	Delay       time.Duration // one way
-	BufferBytes int           // in flight per direction; zero means 256 KiB
+	Delay          time.Duration // one way
+	BufferBytes    int           // in flight per direction; zero means 256 KiB
+	BytesPerSecond int           // of each direction of each connection; zero means no limit
 
 	mu        sync.Mutex
 	lastPort  int
@@ -82,12 +83,14 @@ func (l *listener) Close() error {
 
 // pipe is one direction of a connection.
 type pipe struct {
-	delay time.Duration
+	delay          time.Duration
+	bytesPerSecond int
 
 	mu                          sync.Mutex
 	changed                     sync.Cond
 	packets                     []packet
 	freeBytes                   int
+	busyUntil                   time.Time // when the last packet has been sent
 	readerClosed, writerClosed  bool
 	readDeadline, writeDeadline time.Time
 }
@@ -98,7 +101,7 @@ type packet struct {
 }
 
 func (m *Memory) newPipe() *pipe {
-	p := &pipe{delay: m.Delay, freeBytes: m.BufferBytes}
+	p := &pipe{delay: m.Delay, bytesPerSecond: m.BytesPerSecond, freeBytes: m.BufferBytes}
 	if p.freeBytes == 0 {
 		p.freeBytes = 256 << 10
 	}
@@ -182,13 +185,24 @@ func (c *conn) Write(b []byte) (n int, err error) {
 			p.wait(p.writeDeadline)
 		default:
 			size := min(len(b)-n, p.freeBytes)
-			p.packets = append(p.packets, packet{append([]byte(nil), b[n:n+size]...), time.Now().Add(p.delay)})
+			p.packets = append(p.packets, packet{append([]byte(nil), b[n:n+size]...), p.send(size).Add(p.delay)})
 			p.freeBytes -= size
 			n += size
 			p.changed.Broadcast()
 		}
 	}
 	return n, nil
+}
+
+// send returns when the last of size more bytes leaves.
+func (p *pipe) send(size int) time.Time {
+	if passed(p.busyUntil) || p.busyUntil.IsZero() {
+		p.busyUntil = time.Now()
+	}
+	if p.bytesPerSecond > 0 {
+		p.busyUntil = p.busyUntil.Add(time.Duration(size) * time.Second / time.Duration(p.bytesPerSecond))
+	}
+	return p.busyUntil
 }
 
 func (c *conn) Close() error {

@@ -1,10 +1,15 @@
 package testnet
 
 import (
+	"cmp"
+	"io"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 
 	"github.com/sluice/sluice/netstack/internal/peer"
+	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
 // Direction is the way that bytes travel through a Proxy.
@@ -33,16 +38,20 @@ type Proxy struct {
 	faults     [2][]Fault
 	swallowing bool
 	closed     bool
+	hiding     bool
 	counts     Counts
 }
 
 // Counts is what a Proxy has seen.
 type Counts struct {
 	Accepted, Open, Faults int
-	Bytes                  [2]int // by Direction
+	Bytes, Swallowed       [2]int // by Direction
 }
 
-type relay struct{ client, server net.Conn }
+type relay struct {
+	client, server net.Conn
+	number         int
+}
 
 // NewProxy serves l until Close.
 func NewProxy(l net.Listener, dial func() (net.Conn, error)) *Proxy {
@@ -95,6 +104,34 @@ func (p *Proxy) Reset() {
 	}
 }
 
+// ResetOne cuts one open connection, if there is any. n chooses it.
+func (p *Proxy) ResetOne(n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if open := slices.SortedFunc(maps.Keys(p.relays), func(a, b *relay) int { return cmp.Compare(a.number, b.number) }); len(open) > 0 {
+		open[n%len(open)].reset()
+	}
+}
+
+// HideFeatures makes each side of later connections look to the other like an
+// endpoint of the first release. They must use no secret, whose proof would show it.
+func (p *Proxy) HideFeatures() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.hiding = true
+}
+
+// hideFeatures passes one Hello on. After a failure, so does the relaying.
+func hideFeatures(dst, src net.Conn) {
+	preamble := make([]byte, len(wire.Preamble))
+	_, _ = io.ReadFull(src, preamble)
+	header, payload, _ := wire.ReadFrame(src)
+	if hello, err := wire.ParseHello(payload); err == nil {
+		hello.Features = 0
+		_, _ = dst.Write(wire.AppendFrame(preamble, header, hello.Encode()))
+	}
+}
+
 // Close cuts every connection and waits for the proxy's goroutines.
 func (p *Proxy) Close() {
 	_ = p.listener.Close()
@@ -121,7 +158,7 @@ func (p *Proxy) serve(client net.Conn) {
 		return
 	}
 	defer server.Close()
-	r := &relay{client, server}
+	r := &relay{client: client, server: server}
 	p.mu.Lock()
 	if p.closed {
 		p.mu.Unlock()
@@ -129,8 +166,14 @@ func (p *Proxy) serve(client net.Conn) {
 	}
 	p.relays[r] = struct{}{}
 	p.counts.Accepted++
+	r.number = p.counts.Accepted
+	hiding := p.hiding
 	p.mu.Unlock()
 
+	if hiding {
+		hideFeatures(server, client)
+		hideFeatures(client, server)
+	}
 	var back sync.WaitGroup
 	back.Go(func() { p.copy(r, ToClient, client, server) })
 	p.copy(r, ToServer, server, client)
@@ -167,6 +210,7 @@ func (p *Proxy) damage(d Direction, b []byte) (pass []byte, cut, swallowed bool)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.swallowing {
+		p.counts.Swallowed[d] += len(b)
 		return nil, false, true
 	}
 	p.counts.Bytes[d] += len(b)

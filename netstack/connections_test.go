@@ -1,0 +1,62 @@
+package netstack_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/netstack"
+)
+
+func TestConnectionsAddUpOnACappedPath(t *testing.T) {
+	on(t, []path{simulated}, func(r *rig) {
+		const rate = 2_000_000
+		r.network.Delay, r.network.BytesPerSecond = time.Millisecond, rate
+		listener, dialler := r.listen(netstack.Config{}), r.dialOnly(netstack.Config{Name: "client", Connections: 4})
+		require.NoError(r, dialler.Connect(r.ctx, listener.addr))
+		time.Sleep(time.Second)
+		for _, rt := range []route{between(listener, dialler), {dialler, listener, netstack.Source{Peer: "client"}}} {
+			x := rt.open("p", 16)
+			end, drained := x.flood(), r.start(x.drain)
+			time.Sleep(time.Second)
+			before := x.total.Load()
+			time.Sleep(time.Second)
+			require.InEpsilon(r, 4*rate, (x.total.Load()-before)*int64(x.recordBytes), 0.1)
+			r.all(end, drained)
+			require.Len(r, rt.to.Stats().Peers, 1)
+			require.Equal(r, 4, rt.to.Stats().Peers[0].Connections)
+		}
+	})
+}
+
+func TestCuttingOneConnectionLosesNothing(t *testing.T) {
+	on(t, links, func(r *rig) {
+		rt, proxy := r.proxiedRoute(netstack.Config{Connections: 4, Memory: 1 << 20})
+		x := rt.open("p", 16).attach()
+		end := x.flood()
+		for i := range 8 {
+			r.eventually("all four are up", func() bool { return proxy.Counts().Open == 4 && proxy.Counts().Accepted == 4+i })
+			proxy.ResetOne(i)
+			require.NoError(r, x.read(scaled(2000)))
+		}
+		require.NoError(r, x.complete(end))
+	})
+}
+
+func TestPeerWithoutLanesKeepsOneConnection(t *testing.T) {
+	on(t, []path{simulated}, func(r *rig) {
+		from := r.listen(netstack.Config{})
+		proxy := r.proxy(from.addr)
+		proxy.HideFeatures()
+		rt := between(from, r.dialOnly(netstack.Config{Connections: 4})).via(proxy.Addr())
+		x := rt.open("p", 16).attach()
+		for range 3 {
+			time.Sleep(time.Second)
+			require.Equal(r, 1, proxy.Counts().Open)
+			proxy.Reset()
+			x.attach()
+		}
+		x.mustTransfer(100)
+	})
+}
