@@ -2,13 +2,17 @@ package operators
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice/sluice/operators/internal/folder"
 	"github.com/sluice/sluice/operators/internal/sorter"
+	"github.com/sluice/sluice/operators/internal/task"
 )
 
 // TaskContext tells one subtask of an operator where it stands, and gives it
@@ -17,18 +21,16 @@ type TaskContext struct {
 	ctx       context.Context
 	execution *Execution
 	node      *node
-	task      *task // nil before the tasks start and after they have ended
+	op        *task.Operator // nil before the tasks start and after they have ended
 	subtask   int
+	logger    atomic.Pointer[slog.Logger]
 
 	// These belong to the task's goroutine.
-	out        *link
-	earlierOut int64 // records of the supersteps before this one
-	cleanup    func() error
-	sorters    []*sorter.Sorter // closed when the superstep ends
-	replayed   *sorter.Sorter   // closed when the task ends
-	outcomes   []outcome
+	replayed *sorter.Sorter
+	outcomes []outcome
 
-	recordsOut atomic.Int64 // as last published
+	// How far a source has come.
+	inputRead, splitsWaiting atomic.Int64
 }
 
 type outcome struct{ commit, abort func() error }
@@ -45,10 +47,10 @@ func (t *TaskContext) Parallelism() int { return t.execution.plan.Stream.Nodes[t
 
 // Superstep counts the rounds of an iteration from 0. Outside one it is 0.
 func (t *TaskContext) Superstep() int {
-	if t.task == nil {
+	if t.op == nil {
 		return 0
 	}
-	return t.task.superstep
+	return t.op.Task().Superstep()
 }
 
 // Stdin is the job's standard input.
@@ -67,6 +69,47 @@ func (t *TaskContext) Dial(network, address string) (net.Conn, error) {
 	return t.execution.env.Dial(t.ctx, network, address)
 }
 
+// DialContext is Dial for a library that brings its own context. The attempt
+// also ends with the job.
+func (t *TaskContext) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.ctx, cancel)()
+	return t.execution.env.Dial(ctx, network, address)
+}
+
+// Draining is closed when the job is to stop in order. A source that has no end
+// of its own should then return. One that has should go on to it, so that the
+// result is whole.
+func (t *TaskContext) Draining() <-chan struct{} { return t.execution.env.Drain }
+
+// Logger returns [Environment.Logger] with the job, the operator and the subtask.
+func (t *TaskContext) Logger() *slog.Logger {
+	if t.logger.Load() == nil {
+		t.logger.Store(t.execution.env.Logger.With("job", t.execution.job.name, "operator", t.node.name, "subtask", t.subtask))
+	}
+	return t.logger.Load()
+}
+
+// Every calls f each time that interval has passed since it last returned, until
+// the operator's input ends. f runs between the operator's records, also while
+// none come, so it may use the operator's state and collect without a lock. Its
+// error fails the job. Call Every from the operator's own methods.
+//
+// A [Driver]'s f runs when that reads its input. That of a [Source] or of
+// [Generate] runs beside the source's own code, which may block for any length of
+// time: both may collect, but other state that they share needs a lock.
+func (t *TaskContext) Every(interval time.Duration, f func() error) {
+	switch {
+	case t.op == nil:
+		panic("Every needs a running task, and cannot be called while the splits are listed")
+	case interval <= 0:
+		_ = t.op.Fail(fmt.Errorf("the interval of Every is %v, but must be above zero", interval))
+	default:
+		t.op.Every(interval, f)
+	}
+}
+
 // OnCommit holds an effect back until the outcome of the whole job is known.
 // commit is called once every task on every node has finished. abort is called
 // if the job fails, which it still can after commit. Either may be nil. Both
@@ -75,6 +118,8 @@ func (t *TaskContext) OnCommit(commit, abort func() error) {
 	t.outcomes = append(t.outcomes, outcome{commit, abort})
 }
 
+func (t *TaskContext) input() *task.Input { return &t.op.Task().Input }
+
 func (t *TaskContext) files() folder.FS { return folder.Under(t.execution.env.Root) }
 
 func (t *TaskContext) sortMemory() int { return int(t.execution.env.SortMemory) }
@@ -82,6 +127,9 @@ func (t *TaskContext) sortMemory() int { return int(t.execution.env.SortMemory) 
 // newSorter returns a sorter that the caller must close.
 func (t *TaskContext) newSorter(memoryBytes int) (*sorter.Sorter, error) {
 	return sorter.New(t.ctx, memoryBytes, func() (*folder.Scratch, error) {
+		if root := t.execution.env.TempRoot; root != nil {
+			return folder.NewScratch(root, "")
+		}
 		return folder.NewScratch(t.files(), t.execution.env.TempDir)
 	})
 }
@@ -89,6 +137,6 @@ func (t *TaskContext) newSorter(memoryBytes int) (*sorter.Sorter, error) {
 // stepSorter returns a sorter that is closed when the superstep ends.
 func (t *TaskContext) stepSorter(memoryBytes int) (*sorter.Sorter, error) {
 	s, err := t.newSorter(memoryBytes)
-	t.sorters = append(t.sorters, s)
+	t.op.CloseAfterSuperstep(s)
 	return s, err
 }

@@ -1,13 +1,15 @@
 package operators
 
 import (
-	"errors"
-	"io"
+	"github.com/sluice/sluice/operators/internal/task"
 )
 
 // Collector takes an operator's output. Collect blocks under backpressure, and
 // fails once the job has. The first error sticks and fails the task, so
 // ignoring one loses nothing; returning it only stops the work sooner.
+//
+// A Collector is for one goroutine at a time. Built with the tag invariants, a
+// job fails when two call it at once.
 type Collector[T any] interface {
 	Collect(v T) error
 }
@@ -57,91 +59,91 @@ func Apply[I, O any](in Stream[I], op Operator[I, O]) Stream[O] {
 	if op.Driver == nil && op.Chained == nil {
 		in.job.refuse("operator %q has neither a Driver nor a Chained form", op.Name)
 	}
-	return streamOf[O](in.job, in.job.add(newNode(op, in.input), in.edges()))
+	return streamOf[O](in.job, in.job.add(newNode(op, in), in.edges()))
 }
 
-// stage is one subtask of an operator, set up for one superstep.
-type stage struct {
-	run     func() error // of the head
-	collect any          // of a chained operator: its func(I) error
-	driver  any          // of a chained operator
-	finish  func() error // of a chained operator
+func newNode[I, O any](op Operator[I, O], in Stream[I]) *node {
+	_, isSink := any((*O)(nil)).(*struct{})
+	return &node{name: op.Name, startsChain: op.Chained == nil, sink: isSink, open: func(t *TaskContext, targets []task.Target) (task.Stage, error) {
+		out := task.Connect[O](t.op, targets)
+		if !t.op.IsHead() {
+			_, stage, err := setUpChained(t, op.Chained(), out)
+			return stage, err
+		}
+		reader, err := in.reader(t)
+		if err != nil {
+			return task.Stage{}, err
+		}
+		if op.Driver == nil {
+			entry, stage, err := setUpChained(t, op.Chained(), out)
+			stage.Run = func() error { return reader.Feed(entry) }
+			return stage, err
+		}
+		driver := op.Driver()
+		t.op.Cleanup = driver.Cleanup
+		run := func() error { return driver.Run(reader, out) }
+		return task.Stage{Run: func() error { return t.op.RunUnattended(false, run) }}, driver.Setup(t)
+	}}
 }
 
-// inlined is a ChainedDriver that offers its Collect as a plain function. A
+func setUpChained[I, O any](t *TaskContext, driver ChainedDriver[I, O], out Collector[O]) (entry task.Entry[I], _ task.Stage, _ error) {
+	t.op.Cleanup = driver.Cleanup
+	if err := driver.Setup(t, out); err != nil {
+		return entry, task.Stage{}, err
+	}
+	entry = entryOf[I](driver)
+	return entry, task.Stage{Entry: entry, OnEvent: func(task.Event) error { return driver.Finish() }}, nil
+}
+
+// inlined is a built-in driver that offers its Collect as a plain function. A
 // method of a generic type costs two more calls for each record.
-type inlined[I any] interface{ collectFunc() func(I) error }
+type inlined[I any] interface{ entry() task.Entry[I] }
 
-func newNode[I, O any](op Operator[I, O], input func(*gateReader) (Input[I], error)) *node {
-	open := func(task *TaskContext, gate *gateReader, targets []target) (stage, error) {
-		out := connect[O](task, targets)
-		if gate == nil {
-			driver := op.Chained()
-			task.cleanup = driver.Cleanup
-			if err := driver.Setup(task, out); err != nil {
-				return stage{}, err
-			}
-			return stage{driver: driver, collect: collectFunc(driver), finish: driver.Finish}, nil
-		}
-		in, err := input(gate)
-		if err != nil {
-			return stage{}, err
-		}
-		var driver Driver[I, O]
-		if op.Driver != nil {
-			driver = op.Driver()
-		} else {
-			driver = &loopDriver[I, O]{chained: op.Chained(), out: out}
-		}
-		task.cleanup = driver.Cleanup
-		return stage{run: func() error { return driver.Run(in, out) }}, driver.Setup(task)
-	}
-	return &node{name: op.Name, startsChain: op.Chained == nil, open: open}
-}
-
-func collectFunc[I any](c Collector[I]) func(I) error {
+func entryOf[I any](c Collector[I]) task.Entry[I] {
 	if c, ok := c.(inlined[I]); ok {
-		return c.collectFunc()
+		return c.entry()
 	}
-	return c.Collect
+	entry := task.Entry[I]{Collect: c.Collect, Direct: c}
+	if c, ok := c.(BatchCollector[I]); ok {
+		entry.Batch, entry.Gather = c.CollectBatch, true
+	}
+	return entry
 }
 
-// loopDriver lets a chained driver head a task.
-type loopDriver[I, O any] struct {
-	chained ChainedDriver[I, O]
-	out     Collector[O]
+// headNode returns a built-in operator that heads a task, and waits only in the task's loop.
+func headNode[O any](name string, run func(t *TaskContext, out *task.Link[O]) error) *node {
+	return &node{name: name, startsChain: true, open: func(t *TaskContext, targets []task.Target) (task.Stage, error) {
+		out := task.Connect[O](t.op, targets)
+		return task.Stage{Run: func() error { return run(t, out) }}, nil
+	}}
 }
 
-func (d *loopDriver[I, O]) Setup(task *TaskContext) error { return d.chained.Setup(task, d.out) }
-func (d *loopDriver[I, O]) Cleanup() error                { return d.chained.Cleanup() }
-
-func (d *loopDriver[I, O]) Run(in Input[I], _ Collector[O]) error {
-	if err := each(in, collectFunc(d.chained)); err != nil {
-		return err
-	}
-	return d.chained.Finish()
+// funcChained is a ChainedDriver whose state lives in the closures that bind
+// returns. finish may be nil.
+type funcChained[I, O any] struct {
+	bind    binder[I, O]
+	collect func(I) error
+	finish  func() error
 }
 
-// each calls f for every record of in.
-func each[T any](in Input[T], f func(T) error) error {
-	for {
-		v, err := in.Next()
-		if err != nil {
-			return exceptEOF(err)
-		}
-		if err := f(v); err != nil {
-			return err
-		}
-	}
+type binder[I, O any] func(t *TaskContext, out Collector[O]) (collect func(I) error, finish func() error, err error)
+
+func chainedOf[I, O any](name string, bind binder[I, O]) Operator[I, O] {
+	return Operator[I, O]{Name: name, Chained: func() ChainedDriver[I, O] { return &funcChained[I, O]{bind: bind} }}
 }
 
-// exceptEOF compares by identity: a job's failure may wrap an io.EOF
-// that a user's function returned, and must not pass for the end of the input.
-func exceptEOF(err error) error {
-	if err == io.EOF { //nolint:errorlint // see above
-		return nil
-	}
+func (d *funcChained[I, O]) Setup(t *TaskContext, out Collector[O]) (err error) {
+	d.collect, d.finish, err = d.bind(t, out)
 	return err
 }
 
-var errRangedTwice = errors.New("the values can be ranged over only once: keep them in a slice to go over them again")
+func (d *funcChained[I, O]) Collect(v I) error    { return d.collect(v) }
+func (d *funcChained[I, O]) entry() task.Entry[I] { return task.Entry[I]{Collect: d.collect} } //nolint:unused // the linter misses that it implements inlined
+func (d *funcChained[I, O]) Cleanup() error       { return nil }
+
+func (d *funcChained[I, O]) Finish() error {
+	if d.finish == nil {
+		return nil
+	}
+	return d.finish()
+}

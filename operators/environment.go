@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"sync"
@@ -27,15 +28,23 @@ type Environment struct {
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// TempDir is where spills go: by default os.TempDir, or the top of Root.
 	TempDir string
+	// TempRoot, if set, takes the spills in place of TempDir, wherever it is.
+	TempRoot *os.Root
 	// SortMemory is the bytes that one subtask of a grouping, joining or
 	// iterating operator holds before it spills. The default is 32 MiB.
 	SortMemory int64
 	// Overwrite lets [WriteLines] replace the output of an earlier run.
 	Overwrite bool
 	// FlushInterval and Compression apply to every exchange, as in
-	// [netstack.PartitionConfig].
+	// [netstack.PartitionConfig]. Unless the interval is [netstack.FlushNever], a
+	// task also flushes when its input goes quiet.
 	FlushInterval time.Duration
 	Compression   netstack.Compression
+	// Drain, once closed, ends the endless sources in order, so that the job
+	// finishes and commits. See [TaskContext.Draining].
+	Drain <-chan struct{}
+	// Logger takes the tasks' logs and the job's warnings. The default is [slog.Default].
+	Logger *slog.Logger
 }
 
 func (e Environment) withDefaults() Environment {
@@ -52,6 +61,7 @@ func (e Environment) withDefaults() Environment {
 	if e.TempDir == "" && e.Root == nil {
 		e.TempDir = os.TempDir()
 	}
+	e.Logger = cmp.Or(e.Logger, slog.Default())
 	e.SortMemory = cmp.Or(e.SortMemory, defaultSortMemory)
 	return e
 }

@@ -1,17 +1,20 @@
 package operators
 
 import (
-	"context"
-	"errors"
 	"fmt"
+	"path"
+	"reflect"
+	"runtime"
 	"runtime/debug"
+	"slices"
+	"strings"
 
-	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/operators/internal/task"
 )
 
 // ErrFollowOn marks the failure of a task whose exchange was aborted from
 // another node. That node's error is the root cause.
-var ErrFollowOn = errors.New("a task on another node failed")
+var ErrFollowOn = task.ErrFollowOn
 
 // TaskError is an error or a panic in one subtask of an operator.
 type TaskError struct {
@@ -20,58 +23,50 @@ type TaskError struct {
 	Err      error
 	// Stack is the goroutine's stack after a panic, and otherwise empty.
 	Stack string
+	// AddedAt is the file and line where the operator was added. It is empty if
+	// [Stream.Name] gave the operator a name that no other has.
+	AddedAt string
 }
 
 func (e *TaskError) Error() string {
-	return fmt.Sprintf("operator %q, subtask %d: %v", e.Operator, e.Subtask, e.Err)
+	text := fmt.Sprintf("operator %q, subtask %d: %v", e.Operator, e.Subtask, e.Err)
+	if e.AddedAt != "" {
+		text += " (operator added at " + e.AddedAt + ")"
+	}
+	return text
 }
 
 // Unwrap returns Err.
 func (e *TaskError) Unwrap() error { return e.Err }
 
-func exchangeError(err error) error {
-	if remote := new(netstack.RemoteError); errors.As(err, &remote) {
-		return fmt.Errorf("%w: %w", ErrFollowOn, err)
+func (t *TaskContext) taskError(cause error, stack string) *TaskError {
+	err := &TaskError{Operator: t.node.name, Subtask: t.subtask, Err: cause, Stack: stack}
+	namesake := func(n *node) bool { return n != t.node && n.name == t.node.name }
+	if !t.node.named || slices.ContainsFunc(t.execution.job.nodes, namesake) {
+		err.AddedAt = firstOutside(t.node.callers)
 	}
 	return err
 }
 
-// fail cancels the job on this node, and returns the first reason that anyone
-// gave for that. It is safe from any goroutine.
-func (t *TaskContext) fail(cause error) error { return t.failWith(t.taskError(cause)) }
+// maxOwnFrames is more than the calls within this package that add an operator.
+const maxOwnFrames = 16
 
-func (t *TaskContext) failWith(err *TaskError) error {
-	t.execution.cancel(err)
-	first := context.Cause(t.ctx)
-	if first == error(err) { //nolint:errorlint // whether this very error came first
-		t.task.failed.Store(true)
-		if failed := t.execution.cfg.Failed; failed != nil {
-			failed(err)
+func firstOutside(callers []uintptr) string {
+	own := reflect.TypeFor[Job]().PkgPath() + "."
+	for frames, more := runtime.CallersFrames(callers), true; more; {
+		var frame runtime.Frame
+		if frame, more = frames.Next(); frame.Function != "" && !strings.HasPrefix(frame.Function, own) {
+			return fmt.Sprintf("%s:%d", path.Join(path.Base(path.Dir(frame.File)), path.Base(frame.File)), frame.Line)
 		}
 	}
-	t.task.wanted.Store(true)
-	return first
-}
-
-func (t *TaskContext) taskError(cause error) *TaskError {
-	return &TaskError{Operator: t.node.name, Subtask: t.subtask, Err: cause}
-}
-
-// panicError must be called in the deferred function that recovered value.
-func (t *TaskContext) panicError(value any) *TaskError {
-	err := t.taskError(fmt.Errorf("panic: %v", value))
-	if value == nil {
-		err.Err = errors.New("its goroutine was ended by runtime.Goexit")
-	}
-	err.Stack = string(debug.Stack())
-	return err
+	return ""
 }
 
 // outsideTask runs a step of the operator that comes before or after the tasks.
 func (t *TaskContext) outsideTask(step func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
-			err = t.panicError(value)
+			err = t.taskError(fmt.Errorf("panic: %v", value), string(debug.Stack()))
 		}
 	}()
 	if err := step(); err != nil {

@@ -2,19 +2,19 @@ package operators
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
-	"time"
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
+	"github.com/sluice/sluice/operators/internal/folder"
 )
-
-const statsInterval = 100 * time.Millisecond
 
 // NodeConfig says which share of a job a process runs.
 type NodeConfig struct {
@@ -26,13 +26,17 @@ type NodeConfig struct {
 	// Failed, if set, is given the first [TaskError] as it happens, while Run
 	// still waits for the other tasks to stop. It must not block.
 	Failed func(error)
+	// Group, if set, takes the job's exchanges, which then get a fair share of an
+	// endpoint that other jobs use too.
+	Group *netstack.Group
 }
 
 // Fingerprint is equal on two nodes when they are about to run the same job.
 type Fingerprint struct {
 	// Graph covers the operators, their settings and the number of nodes.
 	Graph string `json:"graph"`
-	// Input covers the splits of all sources: for files, their names and sizes.
+	// Input covers the splits of all sources: for files, their names, sizes and
+	// contents, and for a slice, its values.
 	Input string `json:"input"`
 }
 
@@ -45,19 +49,28 @@ type Fingerprint struct {
 //  4. [Execution.Complete]
 //
 // If one fails, every node cancels Run, waits for it and calls
-// [Execution.Abort]. Stats, Plan and Fingerprint are safe from any goroutine.
+// [Execution.Abort]. A [Participant] sees to all that. Stats, Counters, Gauges,
+// Plan and Fingerprint are safe from any goroutine.
 type Execution struct {
-	job         *Job
-	cfg         NodeConfig
-	env         Environment
-	plan        *graph.Plan
-	fingerprint Fingerprint
-	splits      [][]Split // by node
-	tasks       []*task
-	feedback    map[feedbackKey]feedback
-	completing  []*TaskContext // the operators that Complete has reached
-	phase       phase
-	cancel      context.CancelCauseFunc // set by Run
+	job            *Job
+	cfg            NodeConfig
+	env            Environment
+	plan           *graph.Plan
+	fingerprint    Fingerprint
+	listings       map[*node]*listing
+	outputs        map[*node]*folder.Output
+	countersBefore map[string]int64
+	tasks          []*subtask
+	feedback       map[feedbackKey]feedback
+	phase          phase
+
+	// local says that all nodes are in this process, where first is rank 0's share.
+	local bool
+	first *Execution
+
+	// These are set by Run.
+	id     string
+	cancel context.CancelCauseFunc
 }
 
 type phase int
@@ -70,9 +83,13 @@ const (
 	closed
 )
 
-// Prepare plans the job, lists its input and checks its output folders. It
-// writes nothing and holds nothing.
+// Prepare plans the job, lists its input and checks its output folders. It holds
+// nothing, and writes only to restore a folder that a killed job was replacing.
 func Prepare(ctx context.Context, job *Job, cfg NodeConfig) (*Execution, error) {
+	return prepare(ctx, job, cfg, cfg.Nodes == 1, nil)
+}
+
+func prepare(ctx context.Context, job *Job, cfg NodeConfig, local bool, first *Execution) (*Execution, error) {
 	plan, err := job.Plan(cfg.Parallelism, cfg.Nodes)
 	switch {
 	case err != nil:
@@ -83,17 +100,20 @@ func Prepare(ctx context.Context, job *Job, cfg NodeConfig) (*Execution, error) 
 		return nil, fmt.Errorf("sort memory is %d bytes, but cannot be negative", cfg.Environment.SortMemory)
 	}
 	e := &Execution{
-		job: job, cfg: cfg, env: cfg.Environment.withDefaults(), plan: plan,
-		splits: make([][]Split, len(job.nodes)), feedback: map[feedbackKey]feedback{},
+		job: job, cfg: cfg, env: cfg.Environment.withDefaults(), plan: plan, local: local, first: first,
+		listings: map[*node]*listing{}, outputs: map[*node]*folder.Output{}, feedback: map[feedbackKey]feedback{},
 	}
-	for _, n := range job.nodes {
-		if n.prepare == nil {
-			continue
-		}
-		op := &TaskContext{ctx: ctx, execution: e, node: n}
-		if err := op.outsideTask(func() (err error) { e.splits[n.id], err = n.prepare(op); return err }); err != nil {
-			return nil, err
-		}
+	e.countersBefore = e.Counters()
+	if cfg.Rank == 0 && !slices.ContainsFunc(job.nodes, func(n *node) bool { return n.sink }) {
+		e.env.Logger.Warn("the job has no sink, so its results go nowhere", "job", job.name)
+	}
+	// Output comes first, since a folder that has to be restored may be the input.
+	if err := e.openOutputs(); err != nil {
+		return nil, err
+	}
+	input, err := e.listInputs(ctx)
+	if err != nil {
+		return nil, err
 	}
 	for _, vertex := range plan.Job.Vertices {
 		for _, planned := range plan.Execution.Vertices[vertex.ID].Tasks {
@@ -103,7 +123,7 @@ func Prepare(ctx context.Context, job *Job, cfg NodeConfig) (*Execution, error) 
 		}
 	}
 	planJSON, err := json.Marshal(plan)
-	e.fingerprint = Fingerprint{Graph: digest(planJSON), Input: digest(fmt.Appendf(nil, "%#v", e.splits))}
+	e.fingerprint = Fingerprint{Graph: digest(planJSON), Input: digest(input)}
 	return e, err
 }
 
@@ -112,15 +132,19 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (e *Execution) addTask(vertex graph.JobVertex, planned graph.ExecutionVertex) {
-	t := &task{execution: e, vertex: vertex, plan: planned, state: TaskCreated}
-	for _, id := range vertex.Operators {
-		t.ops = append(t.ops, &TaskContext{execution: e, node: e.job.nodes[id], task: t, subtask: planned.Subtask})
+// listInputs returns what the nodes must agree on.
+func (e *Execution) listInputs(ctx context.Context) (identity []byte, err error) {
+	for _, n := range e.job.nodes {
+		if n.list == nil {
+			continue
+		}
+		source := &TaskContext{ctx: ctx, execution: e, node: n}
+		if err := source.outsideTask(func() (err error) { e.listings[n], err = n.list(source); return err }); err != nil {
+			return nil, err
+		}
+		identity = fmt.Appendf(identity, "%#v %x\n", e.listings[n].splits, e.listings[n].content)
 	}
-	if head := t.ops[0].node; head.outLoop != nil && head.outLoop.head == head {
-		e.feedback[feedbackKey{head.outLoop, planned.Subtask}] = make(feedback, 1)
-	}
-	e.tasks = append(e.tasks, t)
+	return identity, nil
 }
 
 // Plan returns the graphs of the whole job, which the caller must not change.
@@ -129,18 +153,9 @@ func (e *Execution) Plan() *graph.Plan { return e.plan }
 // Fingerprint returns what this node must have in common with the others.
 func (e *Execution) Fingerprint() Fingerprint { return e.fingerprint }
 
-// Stats returns a snapshot of this node's tasks.
-func (e *Execution) Stats() []TaskStats {
-	stats := make([]TaskStats, len(e.tasks))
-	for i, t := range e.tasks {
-		stats[i] = t.stats()
-	}
-	return stats
-}
-
 // Run runs this node's tasks on endpoint until all have ended. addrs are the
 // endpoints' addresses by rank. id is the same on every node, and new to each
-// endpoint. The error is the first [TaskError] on this node, or the cause of
+// endpoint and output folder. The error is the first [TaskError] on this node, or the cause of
 // ctx; see also [ErrFollowOn].
 func (e *Execution) Run(ctx context.Context, id string, endpoint *netstack.Endpoint, addrs []string) error {
 	if e.phase != prepared {
@@ -150,22 +165,17 @@ func (e *Execution) Run(ctx context.Context, id string, endpoint *netstack.Endpo
 		return fmt.Errorf("got %d addresses for %d nodes", len(addrs), e.cfg.Nodes)
 	}
 	e.phase = failed
-	ctx, e.cancel = context.WithCancelCause(ctx)
-	var tasks, asker sync.WaitGroup
-	for _, t := range e.tasks {
-		for _, op := range t.ops {
-			op.ctx = ctx
-		}
-		tasks.Go(func() {
-			defer t.close()
-			t.run(deployment{id, endpoint, addrs})
-		})
+	if e.id = id; e.cfg.Nodes == 1 {
+		e.id += rand.Text()
 	}
-	asker.Go(func() { e.askForPolls(ctx) })
+	ctx, e.cancel = context.WithCancelCause(ctx)
+	var tasks sync.WaitGroup
+	for _, t := range e.tasks {
+		tasks.Go(func() { t.run(ctx, deployment{id, endpoint, addrs}) })
+	}
 	tasks.Wait()
 	err := context.Cause(ctx)
 	e.cancel(nil)
-	asker.Wait()
 	for _, f := range e.feedback {
 		f.discard()
 	}
@@ -173,20 +183,4 @@ func (e *Execution) Run(ctx context.Context, id string, endpoint *netstack.Endpo
 		e.phase = finished
 	}
 	return err
-}
-
-// askForPolls keeps the statistics fresh, and tells busy tasks when ctx ends.
-func (e *Execution) askForPolls(ctx context.Context) {
-	ticker := time.NewTicker(statsInterval)
-	defer ticker.Stop()
-	for done := false; !done; {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			done = true
-		}
-		for _, t := range e.tasks {
-			t.wanted.Store(true)
-		}
-	}
 }

@@ -1,30 +1,34 @@
 package operators
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/sluice/sluice/operators/internal/groups"
+)
 
 // GroupReduce adds an operator that calls f once for each key, after the input
 // has ended. values can be ranged over once, during the call, and may be larger
 // than memory.
 func GroupReduce[K comparable, T, O any](in Keyed[K, T], f func(key K, values iter.Seq[T], out Collector[O]) error) Stream[O] {
-	return addKeyed(in.stream.job, "groupReduce", in.edges(0), func(task *TaskContext, records *gateReader, out Collector[O]) error {
+	return addKeyed(in.stream.job, "groupReduce", in.edges(0), func(task *TaskContext, records encodedInput, out Collector[O]) error {
 		g, err := emptyGroups(task, in.stream, task.sortMemory())
 		if err != nil {
 			return err
 		}
-		if err := sortInput(records, g.sorter); err != nil {
+		if err := groups.Fill(records, g.Sorter); err != nil {
 			return err
 		}
 		return reduceGroups(in, g, f, out)
 	})
 }
 
-func reduceGroups[K comparable, T, O any](in Keyed[K, T], g *groups[T], f func(K, iter.Seq[T], Collector[O]) error, out Collector[O]) error {
-	return g.each(func(encodedKey []byte) error {
+func reduceGroups[K comparable, T, O any](in Keyed[K, T], g *groups.Groups[T], f func(K, iter.Seq[T], Collector[O]) error, out Collector[O]) error {
+	return g.Each(func(encodedKey []byte) error {
 		key, err := in.keyCodec.Decode(encodedKey)
 		if err != nil {
 			return err
 		}
-		return f(key, g.values, out)
+		return f(key, g.Values, out)
 	})
 }
 
@@ -39,25 +43,35 @@ func Combine[K comparable, T any](in Keyed[K, T], f func(key K, values iter.Seq[
 			if err := reduceGroups(in, g, f, out); err != nil {
 				return err
 			}
-			return g.sorter.Reset()
+			return g.Sorter.Reset()
 		}
 		var buf []byte
 		return func(v T) (err error) {
 			key := in.appendKey(buf[:0], in.key(v))
-			if buf, err = g.codec.Append(key, v); err != nil {
+			if buf, err = g.Codec.Append(key, v); err != nil {
 				return err
 			}
 			value := buf[len(key):]
-			if !g.sorter.Fits(key, value) {
+			if !g.Sorter.Fits(key, value) {
 				if err := flush(); err != nil {
 					return err
 				}
-				if !g.sorter.Fits(key, value) {
+				if !g.Sorter.Fits(key, value) {
 					return out.Collect(v)
 				}
 			}
-			return g.sorter.Add(key, value)
+			return g.Sorter.Add(key, value)
 		}, flush, err
 	}
 	return Keyed[K, T]{beside(in.stream, chainedOf("combine", combine)), in.key, in.keyCodec}
+}
+
+// emptyGroups returns groups over a new sorter for the records of s.
+func emptyGroups[T any](task *TaskContext, s Stream[T], memoryBytes int) (*groups.Groups[T], error) {
+	codec, err := s.codec()
+	if err != nil {
+		return nil, err
+	}
+	sorted, err := task.stepSorter(memoryBytes)
+	return groups.New(task.op, sorted, codec), err
 }

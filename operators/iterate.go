@@ -3,7 +3,9 @@ package operators
 import (
 	"context"
 
+	"github.com/sluice/sluice/operators/internal/groups"
 	"github.com/sluice/sluice/operators/internal/sorter"
+	"github.com/sluice/sluice/operators/internal/task"
 	"github.com/sluice/sluice/serializer"
 )
 
@@ -59,15 +61,14 @@ func Iterate[T any](in Stream[T], supersteps int, body func(step Stream[T]) Stre
 		return in
 	}
 	it := iteration[T]{&loop{supersteps: supersteps}, in}
-	step := Apply(in, driverOf("iterationHead", it.runHead))
-	it.head = step.branches[0].from
+	it.head = job.add(headNode("iterationHead", it.runHead), in.edges())
 	it.head.outLoop, it.head.check = it.loop, in.checkCodec
 
 	job.loop = it.loop
-	result := body(step)
+	result := body(streamOf[T](job, it.head))
 	tail := newNode(Operator[T, T]{
 		Name: "iterationTail", Chained: func() ChainedDriver[T, T] { return &iterationTail[T]{iteration: it} },
-	}, result.input)
+	}, result)
 	tail.inLoop, tail.follows, tail.endsChain = it.loop, it.head, true
 	job.add(tail, result.edges())
 	job.loop, tail.outLoop = nil, nil
@@ -83,21 +84,29 @@ func (it iteration[T]) feedback(task *TaskContext) feedback {
 	return task.execution.feedback[feedbackKey{it.loop, task.Subtask()}]
 }
 
-func (it iteration[T]) runHead(task *TaskContext, in Input[T], out Collector[T]) error {
-	if task.Superstep() == 0 {
-		return each(in, out.Collect)
+func (it iteration[T]) runHead(t *TaskContext, out *task.Link[T]) error {
+	if t.Superstep() == 0 {
+		return feed(t, it.in, task.Entry[T]{Collect: out.Collect, Batch: out.CollectBatch})
 	}
 	codec, err := it.in.codec()
 	if err != nil {
 		return err
 	}
-	select {
-	case queue := <-it.feedback(task):
-		task.sorters = append(task.sorters, queue)
-		return replay(queue, codec, out.Collect)
-	case <-task.ctx.Done():
-		return context.Cause(task.ctx)
+	queue, err := task.Receive(t.op, it.feedback(t))
+	if err != nil {
+		return err
 	}
+	t.op.CloseAfterSuperstep(queue)
+	return groups.Replay(queue, codec, out.Collect)
+}
+
+// feed passes the task's input, which is the records of s, to entry.
+func feed[T any](t *TaskContext, s Stream[T], entry task.Entry[T]) error {
+	reader, err := s.reader(t)
+	if err != nil {
+		return err
+	}
+	return reader.Feed(entry)
 }
 
 type iterationTail[T any] struct {
@@ -118,7 +127,7 @@ func (t *iterationTail[T]) Setup(task *TaskContext, out Collector[T]) error {
 	}
 	// The head reads the last superstep's queue while this one fills.
 	t.queue, err = task.newSorter(task.sortMemory() / 2)
-	t.collect = enqueuer(t.queue, codec)
+	t.collect = groups.Enqueuer(t.queue, codec)
 	return err
 }
 
@@ -138,25 +147,26 @@ func (t *iterationTail[T]) Finish() error {
 	}
 }
 
-// addReplay adds the way into l for a stream from outside.
+// addReplay adds the way into l for a stream from outside, which is one operator's.
 func addReplay[T any](in Stream[T], l *loop) *node {
-	n := beside(in, driverOf("replay", func(task *TaskContext, records Input[T], out Collector[T]) error {
+	n := in.job.add(headNode("replay", func(t *TaskContext, out *task.Link[T]) error {
 		codec, err := in.codec()
-		if err == nil && task.Superstep() == 0 {
-			err = keep(task, records, codec)
+		if err == nil && t.Superstep() == 0 {
+			err = keep(t, in, codec)
 		}
 		if err != nil {
 			return err
 		}
-		return replay(task.replayed, codec, out.Collect)
-	})).branches[0].from
-	n.outLoop = l
+		return groups.Replay(t.replayed, codec, out.Collect)
+	}), in.edges())
+	n.follows, n.outLoop = in.branches[0].from, l
 	return n
 }
 
-func keep[T any](task *TaskContext, records Input[T], codec serializer.Codec[T]) (err error) {
-	if task.replayed, err = task.newSorter(task.sortMemory()); err != nil {
+func keep[T any](t *TaskContext, in Stream[T], codec serializer.Codec[T]) (err error) {
+	if t.replayed, err = t.newSorter(t.sortMemory()); err != nil {
 		return err
 	}
-	return each(records, enqueuer(task.replayed, codec))
+	t.op.CloseAfterTask(t.replayed)
+	return feed(t, in, task.Entry[T]{Collect: groups.Enqueuer(t.replayed, codec)})
 }

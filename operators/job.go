@@ -15,11 +15,15 @@ type Job struct {
 	unchained bool
 	loop      *loop           // the iteration whose body is being built
 	claimed   map[string]bool // what only one operator may use
+	counters  map[string]*Counter
+	gauges    map[string]*Gauge
 	err       error
 }
 
 // NewJob returns an empty job.
-func NewJob(name string) *Job { return &Job{name: name, claimed: map[string]bool{}} }
+func NewJob(name string) *Job {
+	return &Job{name: name, claimed: map[string]bool{}, counters: map[string]*Counter{}, gauges: map[string]*Gauge{}}
+}
 
 // DisableChaining gives every operator tasks of its own.
 func (j *Job) DisableChaining() { j.unchained = true }

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/sluice/sluice/operators/internal/groups"
 	"github.com/sluice/sluice/operators/internal/sorter"
 )
 
@@ -13,17 +14,17 @@ import (
 func CoGroup[K comparable, L, R, O any](
 	left Keyed[K, L], right Keyed[K, R], f func(key K, left iter.Seq[L], right iter.Seq[R], out Collector[O]) error,
 ) Stream[O] {
-	return addTwoInput("coGroup", left, right, func(task *TaskContext, in *gateReader, out Collector[O]) error {
+	return addTwoInput("coGroup", left, right, func(task *TaskContext, in encodedInput, out Collector[O]) error {
 		l, r, err := sortBoth(task, in, left.stream, right.stream, task.sortMemory())
 		if err != nil {
 			return err
 		}
-		return eachOfBoth(l, r, func(encodedKey []byte) error {
+		return groups.EachOfBoth(l, r, func(encodedKey []byte) error {
 			key, err := left.keyCodec.Decode(encodedKey)
 			if err != nil {
 				return err
 			}
-			return f(key, l.values, r.values, out)
+			return f(key, l.Values, r.Values, out)
 		})
 	})
 }
@@ -55,19 +56,19 @@ func FullJoin[K comparable, L, R, O any](left Keyed[K, L], right Keyed[K, R], f 
 }
 
 func addTwoInput[K comparable, L, R, O any](
-	name string, left Keyed[K, L], right Keyed[K, R], run func(*TaskContext, *gateReader, Collector[O]) error,
+	name string, left Keyed[K, L], right Keyed[K, R], run func(*TaskContext, encodedInput, Collector[O]) error,
 ) Stream[O] {
 	return addKeyed(left.stream.job, name, slices.Concat(left.edges(0), right.edges(1)), run)
 }
 
-func sortBoth[L, R any](task *TaskContext, in Input[[]byte], left Stream[L], right Stream[R], memoryBytes int) (l *groups[L], r *groups[R], err error) {
+func sortBoth[L, R any](task *TaskContext, in encodedInput, left Stream[L], right Stream[R], memoryBytes int) (l *groups.Groups[L], r *groups.Groups[R], err error) {
 	if l, err = emptyGroups(task, left, memoryBytes/2); err != nil {
 		return nil, nil, err
 	}
 	if r, err = emptyGroups(task, right, memoryBytes/2); err != nil {
 		return nil, nil, err
 	}
-	return l, r, sortInput(in, l.sorter, r.sorter)
+	return l, r, groups.Fill(in, l.Sorter, r.Sorter)
 }
 
 // joiner says what a join makes of records. A nil function drops them.
@@ -78,7 +79,7 @@ type joiner[L, R, O any] struct {
 }
 
 func addJoin[K comparable, L, R, O any](name string, left Keyed[K, L], right Keyed[K, R], j joiner[L, R, O]) Stream[O] {
-	return addTwoInput(name, left, right, func(task *TaskContext, in *gateReader, out Collector[O]) error {
+	return addTwoInput(name, left, right, func(task *TaskContext, in encodedInput, out Collector[O]) error {
 		matchBytes := task.sortMemory() / 8
 		l, r, err := sortBoth(task, in, left.stream, right.stream, task.sortMemory()-matchBytes)
 		if err != nil {
@@ -88,11 +89,11 @@ func addJoin[K comparable, L, R, O any](name string, left Keyed[K, L], right Key
 		if err != nil {
 			return err
 		}
-		return eachOfBoth(l, r, func([]byte) error {
+		return groups.EachOfBoth(l, r, func([]byte) error {
 			switch {
-			case !r.inGroup():
+			case !r.InGroup():
 				return emitUnmatched(l, j.onlyLeft, out)
-			case !l.inGroup():
+			case !l.InGroup():
 				return emitUnmatched(r, j.onlyRight, out)
 			}
 			return j.cross(l, r, matches, out)
@@ -100,11 +101,11 @@ func addJoin[K comparable, L, R, O any](name string, left Keyed[K, L], right Key
 	})
 }
 
-func emitUnmatched[T, O any](g *groups[T], f func(T) (O, error), out Collector[O]) error {
+func emitUnmatched[T, O any](g *groups.Groups[T], f func(T) (O, error), out Collector[O]) error {
 	if f == nil {
 		return nil
 	}
-	for v, ok := g.next(); ok; v, ok = g.next() {
+	for v, ok := g.Next(); ok; v, ok = g.Next() {
 		joined, err := f(v)
 		if err == nil {
 			err = out.Collect(joined)
@@ -118,14 +119,14 @@ func emitUnmatched[T, O any](g *groups[T], f func(T) (O, error), out Collector[O
 
 // cross pairs two groups. The right one is read again for each left record, so
 // it moves into matches, which spills if the group is large.
-func (j joiner[L, R, O]) cross(left *groups[L], right *groups[R], matches *sorter.Sorter, out Collector[O]) error {
-	for ; right.inGroup(); right.advance() {
-		if err := matches.Add(nil, right.sorter.Value()); err != nil {
+func (j joiner[L, R, O]) cross(left *groups.Groups[L], right *groups.Groups[R], matches *sorter.Sorter, out Collector[O]) error {
+	for ; right.InGroup(); right.Advance() {
+		if err := matches.Add(nil, right.Sorter.Value()); err != nil {
 			return err
 		}
 	}
-	for l, ok := left.next(); ok && right.err == nil; l, ok = left.next() {
-		if err := replay(matches, right.codec, func(r R) error {
+	for l, ok := left.Next(); ok && right.Err() == nil; l, ok = left.Next() {
+		if err := groups.Replay(matches, right.Codec, func(r R) error {
 			joined, err := j.both(l, r)
 			if err != nil {
 				return err

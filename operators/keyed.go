@@ -1,13 +1,10 @@
 package operators
 
 import (
-	"encoding/binary"
-	"fmt"
-
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
+	"github.com/sluice/sluice/operators/internal/keyed"
+	"github.com/sluice/sluice/operators/internal/task"
 	"github.com/sluice/sluice/operators/internal/values"
 	"github.com/sluice/sluice/serializer"
 )
@@ -40,7 +37,7 @@ func (k Keyed[K, T]) Stream() Stream[T] {
 		var buf []byte
 		return netstack.SelectorFunc[T](func(v T, channels int) int {
 			buf = k.appendKey(buf[:0], k.key(v))
-			return owner(buf, channels)
+			return keyed.Owner(buf, channels)
 		})
 	})
 }
@@ -50,28 +47,13 @@ func (k Keyed[K, T]) appendKey(dst []byte, key K) []byte {
 	return dst
 }
 
-// owner returns the subtask of an encoded key. It may never change.
-func owner(key []byte, subtasks int) int {
-	return int(xxhash.Sum64(key) >> 32 * uint64(subtasks) >> 32)
-}
-
-// A keyed record is its key, its value, and 32 bits that hold the key's length
-// above the side of a two-input operator. So the receiver looks up and sorts
-// keys without decoding them.
-const trailerBytes = 4
-
-func splitKeyed(record []byte) (key, value []byte, side int) {
-	end := len(record) - trailerBytes
-	trailer := binary.LittleEndian.Uint32(record[end:])
-	return record[:trailer>>1], record[trailer>>1 : end], int(trailer & 1)
-}
-
 // keyedEdges returns inputs that carry keyed records, with value as their value.
 func keyedEdges[K comparable, T, V any](k Keyed[K, T], side uint32, value func(T) V, codec func() (serializer.Codec[V], error)) []*edge {
 	exchange := func() (newWriter, error) {
 		valueCodec, err := codec()
 		return func(part *netstack.ResultPartition, subpartitions int) any {
-			return keyedWriter(k, side, value, valueCodec, part, subpartitions)
+			encoding := keyed.Encoding[T, K, V]{Key: k.key, KeyCodec: k.keyCodec, Value: value, ValueCodec: valueCodec, Side: side}
+			return task.Entry[T]{Collect: encoding.Writer(part, subpartitions)}
 		}, err
 	}
 	edges := k.stream.edges()
@@ -81,24 +63,6 @@ func keyedEdges[K comparable, T, V any](k Keyed[K, T], side uint32, value func(T
 	return edges
 }
 
-func keyedWriter[K comparable, T, V any](
-	k Keyed[K, T], side uint32, value func(T) V, valueCodec serializer.Codec[V], part *netstack.ResultPartition, subpartitions int,
-) func(T) error {
-	buf := make([]byte, 0, 1024)
-	return func(v T) error {
-		key, _ := k.keyCodec.Append(buf, k.key(v))
-		record, err := valueCodec.Append(key, value(v))
-		if err != nil {
-			return fmt.Errorf("encode a record: %w", err)
-		}
-		record = binary.LittleEndian.AppendUint32(record, uint32(len(key))<<1|side)
-		if cap(record) > cap(buf) && cap(record) <= 1<<20 {
-			buf = record[:0]
-		}
-		return part.WriteRecord(owner(key, subpartitions), record)
-	}
-}
-
 // edges returns inputs whose values are the whole records.
 func (k Keyed[K, T]) edges(side uint32) []*edge {
 	return keyedEdges(k, side, identity[T], k.stream.codec)
@@ -106,10 +70,12 @@ func (k Keyed[K, T]) edges(side uint32) []*edge {
 
 func identity[T any](v T) T { return v }
 
+// encodedInput is the input of an operator that does its own decoding.
+type encodedInput = *task.Reader[[]byte]
+
 // addKeyed adds an operator that reads keyed records.
-func addKeyed[O any](job *Job, name string, inputs []*edge, run func(*TaskContext, *gateReader, Collector[O]) error) Stream[O] {
-	op := driverOf(name, func(task *TaskContext, in Input[[]byte], out Collector[O]) error {
-		return run(task, in.(*gateReader), out) // which is what encoded returns
-	})
-	return streamOf[O](job, job.add(newNode(op, encoded), inputs))
+func addKeyed[O any](job *Job, name string, inputs []*edge, run func(*TaskContext, encodedInput, Collector[O]) error) Stream[O] {
+	return streamOf[O](job, job.add(headNode(name, func(t *TaskContext, out *task.Link[O]) error {
+		return run(t, t.input().Encoded(), out)
+	}), inputs))
 }

@@ -1,16 +1,22 @@
 package operators
 
 import (
+	"runtime"
+
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
+	"github.com/sluice/sluice/operators/internal/task"
 )
 
 // node is an operator of a job. Its record types live on only inside its
 // functions, which lets one runtime serve all types.
 type node struct {
-	id     int
-	name   string
-	inputs []*edge
+	id      int
+	name    string
+	inputs  []*edge
+	named   bool      // by Stream.Name
+	callers []uintptr // the stack from which it was added
+	sink    bool
 
 	parallelism            int    // 0: the job's
 	group                  string // "": that of its inputs
@@ -23,12 +29,13 @@ type node struct {
 	// differ where records enter and leave one.
 	inLoop, outLoop *loop
 
-	open func(op *TaskContext, gate *gateReader, targets []target) (stage, error)
-	// Optional steps: while planning, before any task starts, and on rank 0
-	// after every node has committed.
-	check    func() error
-	prepare  func(op *TaskContext) ([]Split, error)
-	complete func(op *TaskContext) error
+	open func(t *TaskContext, targets []task.Target) (task.Stage, error)
+	// check, if set, is called while planning.
+	check func() error
+	// list is called in a source before any task starts.
+	list func(t *TaskContext) (*listing, error)
+	// outputDir is the folder of a WriteLines.
+	outputDir string
 }
 
 func (n *node) supersteps() int {
@@ -51,7 +58,7 @@ type edge struct {
 	replay func(*loop) *node
 }
 
-// newWriter returns the func(T) error that sends records into a partition.
+// newWriter returns the task.Entry[T] that sends records into a partition.
 type newWriter func(part *netstack.ResultPartition, subpartitions int) any
 
 // add appends n, which runs inside an iteration if one of its inputs does.
@@ -72,6 +79,8 @@ func (j *Job) add(n *node, inputs []*edge) *node {
 		}
 		e.to = n
 	}
+	n.callers = make([]uintptr, maxOwnFrames)
+	n.callers = n.callers[:runtime.Callers(2, n.callers)]
 	n.id, n.inputs, n.outLoop = len(j.nodes), inputs, n.inLoop
 	j.nodes, j.edges = append(j.nodes, n), append(j.edges, inputs...)
 	return n

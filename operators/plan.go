@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"sort"
 
+	"github.com/sluice/sluice/memsegment"
+	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
 )
 
@@ -104,4 +108,37 @@ func (n *node) placedAs() *node {
 		n = n.follows
 	}
 	return n
+}
+
+const defaultTransportMemory = 64 << 20 // that of a zero netstack.Config
+
+// DefaultParallelism returns one subtask for each of the cores that the nodes
+// have in all, or fewer if the job's channels would then not fit the memory
+// budget of a node's endpoint: a shuffle has one for each pair of subtasks.
+// It does no I/O, and leaves mistakes in the job for [Job.Plan] to report.
+func (j *Job) DefaultParallelism(cores, nodes int, transport netstack.Config) int {
+	tooMany := func(parallelism int) bool {
+		plan, err := j.plan(parallelism, nodes)
+		return err == nil && checkBudget(plan.Execution, transport) != nil
+	}
+	if cores = min(cores, maxParallelism); !tooMany(cores) {
+		return cores
+	}
+	return max(sort.Search(cores-1, func(i int) bool { return tooMany(i + 1) }), 1)
+}
+
+// checkBudget says what the whole job needs. An endpoint could only say what
+// the next partition does.
+func checkBudget(g *graph.ExecutionGraph, transport netstack.Config) error {
+	budget := cmp.Or(transport.Memory, defaultTransportMemory)
+	// Past a small size, segments make no difference to what a channel is guaranteed.
+	pool, err := memsegment.NewPool(budget, cmp.Or(transport.SegmentSize, memsegment.MaxSegmentSize))
+	if err != nil {
+		return err
+	}
+	channels := slices.Max(g.BufferedChannels())
+	if need := pool.Need(channels); need > budget {
+		return &netstack.BudgetError{Need: need, Budget: budget, Channels: channels}
+	}
+	return nil
 }

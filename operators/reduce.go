@@ -1,6 +1,10 @@
 package operators
 
-import "github.com/sluice/sluice/serializer"
+import (
+	"github.com/sluice/sluice/operators/internal/fold"
+	"github.com/sluice/sluice/operators/internal/groups"
+	"github.com/sluice/sluice/serializer"
+)
 
 // Sum adds an operator that emits a key's sum so far for every record. It
 // keeps all keys in memory. Only keys and numbers cross the exchange.
@@ -29,17 +33,80 @@ func FinalReduce[K comparable, T any](in Keyed[K, T], merge func(a, b T) (T, err
 	return reducing(in, merge).final("finalReduce")
 }
 
-func summing[K comparable, T any, N serializer.Numeric](in Keyed[K, T], value func(T) N) *fold[K, T, N, Pair[K, N]] {
-	return &fold[K, T, N, Pair[K, N]]{
+func summing[K comparable, T any, N serializer.Numeric](in Keyed[K, T], value func(T) N) *folding[K, T, N, Pair[K, N]] {
+	return &folding[K, T, N, Pair[K, N]]{
 		in: in, value: value, codec: serializer.For[N],
 		merge:  func(a, b N) (N, error) { return a + b, nil },
 		result: func(key K, sum N) Pair[K, N] { return Pair[K, N]{key, sum} },
 	}
 }
 
-func reducing[K comparable, T any](in Keyed[K, T], merge func(a, b T) (T, error)) *fold[K, T, T, T] {
-	return &fold[K, T, T, T]{
+func reducing[K comparable, T any](in Keyed[K, T], merge func(a, b T) (T, error)) *folding[K, T, T, T] {
+	return &folding[K, T, T, T]{
 		in: in, value: identity[T], codec: in.stream.codec,
 		merge: merge, result: func(_ K, v T) T { return v },
 	}
+}
+
+// combinerShare divides the sort memory for a combiner. Most of the gain is in
+// the frequent keys, which a small table holds.
+const combinerShare = 4
+
+// folding is what Sum and Reduce have in common: a value V is taken from each
+// record T, merged with those of its key, and emitted as O.
+type folding[K comparable, T, V, O any] struct {
+	in     Keyed[K, T]
+	value  func(T) V
+	codec  func() (serializer.Codec[V], error)
+	merge  func(a, b V) (V, error)
+	result func(K, V) O
+}
+
+func (f *folding[K, T, V, O]) running(name string) Stream[O] {
+	run := func(_ *TaskContext, in encodedInput, out Collector[O]) error {
+		codec, err := f.codec()
+		if err != nil {
+			return err
+		}
+		return fold.New(f.in.keyCodec, codec, f.merge).AddAll(in, func(state *fold.State[K, V]) error {
+			return out.Collect(f.result(state.Key, state.Value))
+		})
+	}
+	return addKeyed(f.in.stream.job, name, keyedEdges(f.in, 0, f.value, f.codec), run)
+}
+
+func (f *folding[K, T, V, O]) final(name string) Stream[O] {
+	combined := Keyed[K, Pair[K, V]]{
+		stream: beside(f.in.stream, chainedOf("combine", f.combine)),
+		key:    func(p Pair[K, V]) K { return p.Key }, keyCodec: f.in.keyCodec,
+	}
+	inputs := keyedEdges(combined, 0, func(p Pair[K, V]) V { return p.Value }, f.codec)
+	return addKeyed(f.in.stream.job, name, inputs, f.runFinal)
+}
+
+// combine merges in a bounded table, which it empties into the exchange when full.
+func (f *folding[K, T, V, O]) combine(task *TaskContext, out Collector[Pair[K, V]]) (func(T) error, func() error, error) {
+	codec, err := f.codec()
+	table, limit := fold.New(f.in.keyCodec, codec, f.merge), task.sortMemory()/combinerShare
+	emit := func(state fold.State[K, V]) error { return out.Collect(Pair[K, V](state)) }
+	var key []byte
+	return func(v T) error {
+		key = f.in.appendKey(key[:0], f.in.key(v))
+		return table.Combine(key, f.value(v), limit, emit)
+	}, func() error { return table.Drain(emit) }, err
+}
+
+func (f *folding[K, T, V, O]) runFinal(task *TaskContext, in encodedInput, out Collector[O]) error {
+	codec, err := f.codec()
+	if err != nil {
+		return err
+	}
+	half := task.sortMemory() / 2
+	overflow, err := task.stepSorter(half)
+	if err != nil {
+		return err
+	}
+	return fold.New(f.in.keyCodec, codec, f.merge).Final(in, half, groups.New(task.op, overflow, codec), func(state fold.State[K, V]) error {
+		return out.Collect(f.result(state.Key, state.Value))
+	})
 }

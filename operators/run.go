@@ -3,6 +3,7 @@ package operators
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"runtime"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/operators/internal/commit"
 )
 
 const maxLocalNodes = 1024
@@ -35,6 +37,8 @@ type Result struct {
 	// Elapsed is the time from the start of the first task to the end of the last.
 	Elapsed time.Duration
 	Tasks   []TaskStats
+	// Counters and Gauges have the values of the job's, by name.
+	Counters, Gauges map[string]int64
 }
 
 // Run runs the job in this process, and returns once every task has ended and
@@ -45,13 +49,6 @@ func Run(ctx context.Context, job *Job, cfg RunConfig) (result Result, err error
 	if err != nil {
 		return result, err
 	}
-	defer func() {
-		for i := 0; err != nil && i < len(nodes); i++ {
-			if abortErr := nodes[i].Abort(); abortErr != nil {
-				err = errors.Join(err, abortErr)
-			}
-		}
-	}()
 	endpoints, addrs := make([]*netstack.Endpoint, len(nodes)), make([]string, len(nodes))
 	for i := range nodes {
 		if endpoints[i], addrs[i], err = openLocal(len(nodes), cfg.Transport); err != nil {
@@ -62,16 +59,9 @@ func Run(ctx context.Context, job *Job, cfg RunConfig) (result Result, err error
 	if cfg.Started != nil {
 		cfg.Started(nodes.stats)
 	}
-	start := time.Now()
-	err = nodes.run(ctx, endpoints, addrs)
-	result = Result{Elapsed: time.Since(start), Tasks: nodes.stats()}
-	for i := 0; err == nil && i < len(nodes); i++ {
-		err = nodes[i].Commit()
-	}
-	if err != nil {
-		return result, err
-	}
-	return result, nodes[0].Complete()
+	result.Elapsed, err = nodes.run(ctx, endpoints, addrs)
+	result.Tasks, result.Counters, result.Gauges = nodes.stats(), nodes[0].Counters(), nodes[0].Gauges()
+	return result, err
 }
 
 // localNodes are all the shares of one run, by rank.
@@ -91,12 +81,9 @@ func prepareLocal(ctx context.Context, job *Job, cfg RunConfig) (localNodes, err
 	}
 	nodes := make(localNodes, count)
 	for node.Rank = range nodes {
-		e, err := Prepare(ctx, job, node)
-		if err != nil {
+		var err error
+		if nodes[node.Rank], err = prepare(ctx, job, node, true, nodes[0]); err != nil {
 			return nil, err
-		}
-		if nodes[node.Rank] = e; e.fingerprint != nodes[0].fingerprint {
-			return nil, errors.New("the input changed while the job was starting")
 		}
 	}
 	if err := checkBudget(nodes[0].plan.Execution, cfg.Transport); err != nil {
@@ -114,24 +101,70 @@ func openLocal(nodes int, cfg netstack.Config) (endpoint *netstack.Endpoint, add
 	return endpoint, addr, err
 }
 
-var errOtherNode = fmt.Errorf("cancelled: %w", ErrFollowOn)
-
-func (nodes localNodes) run(parent context.Context, endpoints []*netstack.Endpoint, addrs []string) error {
-	ctx, cancel := context.WithCancelCause(parent)
-	defer cancel(nil)
-	errs := make([]error, len(nodes))
-	var running sync.WaitGroup
-	for i, e := range nodes {
-		e.cfg.Failed = func(error) { cancel(errOtherNode) }
-		running.Go(func() { errs[i] = e.Run(ctx, "job", endpoints[i], addrs) })
+// run takes the nodes through the same protocol as those of several processes.
+func (nodes localNodes) run(parent context.Context, endpoints []*netstack.Endpoint, addrs []string) (elapsed time.Duration, err error) {
+	id, start := rand.Text(), time.Now()
+	participants := make([]*Participant, len(nodes))
+	var mu sync.Mutex // guards elapsed, and has the nodes abort one at a time
+	turn := make(chan struct{})
+	close(turn)
+	for rank, e := range nodes {
+		own, next := turn, make(chan struct{})
+		turn = next
+		p := NewParticipant(ParticipantConfig{
+			Rank: rank, Nodes: len(nodes),
+			Prepare: func(context.Context) (*Execution, error) { return e, nil },
+			Run: func(stopped context.Context, _ *Execution) error {
+				// The tasks get the caller's own context, with its deadline.
+				ctx, cancel := context.WithCancelCause(parent)
+				defer cancel(nil)
+				defer context.AfterFunc(stopped, func() { cancel(context.Cause(stopped)) })()
+				err := e.Run(ctx, id, endpoints[rank], addrs)
+				mu.Lock()
+				defer mu.Unlock()
+				elapsed = time.Since(start)
+				return err
+			},
+			// In the order of the ranks, which so is the order of what Collect keeps.
+			Commit: func(stopped context.Context, _ *Execution) error {
+				select {
+				case <-own:
+				case <-stopped.Done():
+					return context.Cause(stopped)
+				}
+				err := e.Commit()
+				if err == nil {
+					close(next)
+				}
+				return err
+			},
+		})
+		p.local = &mu
+		p.driver.Send = func(r commit.Report) {
+			for _, other := range participants {
+				if other != p {
+					other.driver.Hear(rank, r)
+				}
+			}
+		}
+		participants[rank] = p
 	}
-	running.Wait()
-	for _, err := range errs {
-		if err != nil && !errors.Is(err, ErrFollowOn) {
-			return err
+	var others sync.WaitGroup
+	for _, p := range participants[1:] {
+		others.Go(func() { p.driver.Run(parent) })
+	}
+	failure := participants[0].driver.Run(parent)
+	others.Wait()
+	if failure == nil {
+		return elapsed, nil
+	}
+	err = cmp.Or(failure.Cause, errors.New(failure.Text))
+	for _, p := range participants {
+		if p.abortErr != nil {
+			err = errors.Join(err, p.abortErr)
 		}
 	}
-	return cmp.Or(errs...)
+	return elapsed, err
 }
 
 func (nodes localNodes) stats() (stats []TaskStats) {

@@ -1,6 +1,10 @@
 package operators
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/sluice/sluice/operators/internal/task"
+)
 
 // Sink is where records end. Its methods are those of a [ChainedDriver] that
 // has no output. [TaskContext.OnCommit] lets it hold its effects back until
@@ -25,11 +29,9 @@ func AddSink[T any](in Stream[T], name string, newSink func() Sink[T]) Stream[st
 
 type sinkDriver[T any] struct{ Sink[T] }
 
-func (d sinkDriver[T]) Setup(task *TaskContext, _ Collector[struct{}]) error {
-	return d.Sink.Setup(task)
-}
+func (d sinkDriver[T]) Setup(t *TaskContext, _ Collector[struct{}]) error { return d.Sink.Setup(t) }
 
-func (d sinkDriver[T]) collectFunc() func(T) error { return d.Collect } //nolint:unused // the linter misses that it implements inlined
+func (d sinkDriver[T]) entry() task.Entry[T] { return entryOf[T](d.Sink) } //nolint:unused // the linter misses that it implements inlined
 
 // ForEach adds a sink that calls f for each record, from all subtasks at once.
 func ForEach[T any](in Stream[T], f func(v T) error) Stream[struct{}] {
@@ -39,17 +41,27 @@ func ForEach[T any](in Stream[T], f func(v T) error) Stream[struct{}] {
 }
 
 // Collect adds a sink that keeps the records in memory, and appends them to
-// *into when the job commits. Across processes, each gets those of its own subtasks.
+// *into if the job succeeds. Across processes, each gets those of its own subtasks.
 func Collect[T any](in Stream[T], into *[]T) Stream[struct{}] {
 	var mu sync.Mutex // the nodes of one process may commit at the same time
-	return Apply(in, chainedOf("collect", func(task *TaskContext, _ Collector[struct{}]) (func(T) error, func() error, error) {
-		var values []T
-		task.OnCommit(func() error {
+	return Apply(in, chainedOf("collect", func(t *TaskContext, _ Collector[struct{}]) (func(T) error, func() error, error) {
+		var values, before []T
+		committed := false
+		t.OnCommit(func() error {
 			mu.Lock()
 			defer mu.Unlock()
+			before, committed = *into, true
 			*into, values = append(*into, values...), nil
 			return nil
-		}, func() error { values = nil; return nil })
+		}, func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			// In whatever order the subtasks abort, the shortest is what remains.
+			if values = nil; committed && len(before) < len(*into) {
+				*into = before
+			}
+			return nil
+		})
 		return func(v T) error { values = append(values, v); return nil }, nil, nil
 	}))
 }

@@ -11,41 +11,34 @@ import (
 // these names when the whole job has succeeded, and an empty _SUCCESS follows.
 //
 // A folder that is not empty is refused before the job starts, unless
-// [Environment.Overwrite] is set. Then the earlier parts stay until the commit,
-// and files of other names stay for good.
+// [Environment.Overwrite] is set. Then the parts of earlier jobs stay until the
+// new output is certain, and files that no job wrote stay for good.
 func WriteLines[T any](in Stream[T], dir string) Stream[struct{}] {
 	if dir == "" {
 		in.job.refuse("WriteLines needs the name of a folder")
 	}
 	in.job.claim("output folder " + filepath.Clean(dir))
-	output := func(task *TaskContext) folder.Output {
-		return folder.Output{FS: task.files(), Dir: dir, Overwrite: task.execution.env.Overwrite}
-	}
-	return AddSink(in, "write", func() Sink[T] { return &fileSink[T]{output: output} }).set(func(n *node) {
+	return AddSink(in, "write", func() Sink[T] { return &fileSink[T]{} }).set(func(n *node) {
 		if n.inLoop != nil {
 			in.job.refuse("WriteLines cannot be in the body of an iteration: write the stream that Iterate returns")
 		}
-		n.prepare = func(task *TaskContext) ([]Split, error) { return nil, output(task).Check() }
-		n.complete = func(task *TaskContext) error {
-			task.OnCommit(nil, output(task).Retract)
-			return output(task).Complete(task.Parallelism())
-		}
+		n.outputDir = dir
 	})
 }
 
 type fileSink[T any] struct {
-	output func(*TaskContext) folder.Output
 	part   *folder.Part
 	buffer lineBuffer[T]
 }
 
 func (s *fileSink[T]) Setup(task *TaskContext) error {
-	part, err := s.output(task).Stage(task.Subtask())
+	e := task.execution
+	part, err := e.outputs[task.node].Stage(e.runName(task.node), task.Subtask())
 	if err != nil {
 		return err
 	}
 	s.part = part
-	task.OnCommit(part.Commit, part.Abort)
+	task.OnCommit(part.Seal, part.Abort)
 	return nil
 }
 

@@ -1,64 +1,76 @@
 package operators
 
 import (
-	"sync"
+	"io"
 	"time"
+
+	"github.com/sluice/sluice/operators/internal/task"
+	"github.com/sluice/sluice/operators/internal/textio"
 )
 
 const printDelay = 10 * time.Millisecond
 
 // Print adds a sink that writes each record as a line to standard output,
 // within a few milliseconds. A byte slice is written as it is, and anything
-// else as by fmt's %v.
+// else as by fmt's %v. Processes that share a pipe do not cut into each other's
+// lines of up to 4 KiB.
 func Print[T any](in Stream[T]) Stream[struct{}] {
 	return AddSink(in, "print", func() Sink[T] { return &printSink[T]{} })
 }
 
-// printSink flushes from a timer, since the task may block in a source for
-// any length of time after a record.
+// printSink writes the first line after a pause at once, and gathers those that follow it.
 type printSink[T any] struct {
-	task *TaskContext
-
-	mu     sync.Mutex
-	buffer lineBuffer[T]
-	timer  *time.Timer
+	stdout    io.Writer
+	buffer    lineBuffer[T]
+	timer     *task.Mail
+	gathering bool
 }
 
-func (s *printSink[T]) Setup(task *TaskContext) error {
-	s.task = task
-	s.timer = time.AfterFunc(printDelay, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if err := s.buffer.flushTo(task.Stdout()); err != nil {
-			_ = task.fail(err)
+func (s *printSink[T]) Setup(t *TaskContext) error {
+	s.stdout = textio.WholeLines{Writer: t.Stdout()}
+	s.timer = t.op.NewMail(func() error {
+		if s.gathering = len(s.buffer.lines) > 0; s.gathering {
+			s.timer.PostAfter(printDelay)
 		}
+		return s.Finish()
 	})
+	t.op.BeforeWait(s.Finish)
 	return nil
 }
 
 func (s *printSink[T]) Collect(v T) error {
-	s.mu.Lock()
-	defer s.mu.Unlock() // a String method may panic
-	if len(s.buffer.lines) == 0 {
-		s.timer.Reset(printDelay)
+	full := s.buffer.add(v)
+	if !s.gathering {
+		s.gathering = true
+		s.timer.PostAfter(printDelay)
+	} else if !full {
+		return nil
 	}
-	if s.buffer.add(v) {
-		return s.buffer.flushTo(s.task.Stdout())
-	}
-	return nil
+	return s.Finish()
 }
 
-func (s *printSink[T]) Finish() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.buffer.flushTo(s.task.Stdout())
+func (s *printSink[T]) Finish() error  { return s.buffer.flushTo(s.stdout) }
+func (s *printSink[T]) Cleanup() error { return nil }
+
+// lineBuffer gathers records as lines.
+type lineBuffer[T any] struct {
+	lines   []byte
+	current T
 }
 
-// Cleanup leaves nothing for a timer that has already fired.
-func (s *printSink[T]) Cleanup() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.timer.Stop()
-	s.buffer.lines = nil
-	return nil
+const lineBufferBytes = 64 << 10
+
+// add reports whether the buffer is now worth writing.
+func (b *lineBuffer[T]) add(v T) (full bool) {
+	b.current = v
+	b.lines = append(appendText(b.lines, &b.current), '\n')
+	return len(b.lines) >= lineBufferBytes
+}
+
+func (b *lineBuffer[T]) flushTo(w io.Writer) (err error) {
+	if len(b.lines) > 0 {
+		_, err = w.Write(b.lines)
+	}
+	b.lines = b.lines[:0]
+	return err
 }

@@ -2,8 +2,6 @@ package operators
 
 import (
 	"time"
-
-	"github.com/sluice/sluice/netstack"
 )
 
 // TaskState says how far a task has come.
@@ -36,6 +34,17 @@ type TaskStats struct {
 	OutputBacklog int64 `json:"output_backlog"`
 	// Backpressure is the time it has spent waiting for its readers.
 	Backpressure time.Duration `json:"backpressure_ns"`
+	// Idle is the time it has spent waiting for input, and Busy the rest. A
+	// source or function that blocks in its own code counts as busy.
+	Idle time.Duration `json:"idle_ns"`
+	Busy time.Duration `json:"busy_ns"`
+	// InputRead of InputSize says how far a source has come, in bytes of files or
+	// else in records. The size is 0 if it is not known.
+	InputRead int64 `json:"input_read,omitempty"`
+	InputSize int64 `json:"input_size,omitempty"`
+	// SplitsWaiting counts the splits that a source has yet to open. Those behind
+	// an endless one wait for ever, unless the source is a [SplitReader].
+	SplitsWaiting int `json:"splits_waiting,omitempty"`
 }
 
 // OperatorStats counts the records of one subtask of an operator. The counts
@@ -49,49 +58,26 @@ type OperatorStats struct {
 	RecordsOut int64  `json:"records_out"`
 }
 
-// publish copies the plain counters to where other goroutines may read them.
-func (t *task) publish() {
-	t.recordsIn.Store(t.input.records)
-	for _, op := range t.ops {
-		records := op.earlierOut
-		if op.out != nil {
-			records += op.out.records
-		}
-		op.recordsOut.Store(records)
+// Stats returns a snapshot of this node's tasks.
+func (e *Execution) Stats() []TaskStats {
+	stats := make([]TaskStats, len(e.tasks))
+	for i, t := range e.tasks {
+		stats[i] = t.stats()
 	}
+	return stats
 }
 
-func (t *task) stats() TaskStats {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s := TaskStats{Vertex: t.vertex.ID, Subtask: t.plan.Subtask, Node: t.plan.Node, Name: t.vertex.Name, State: t.state}
-	recordsOut := make(map[*node]int64, len(t.ops))
+func (t *subtask) stats() TaskStats {
+	// The state comes first, so that the counts of a task that has ended are final.
+	state, figures, head := t.state.Load().(TaskState), t.Stats(), t.ops[0]
+	s := TaskStats{
+		Vertex: t.vertex.ID, Subtask: t.plan.Subtask, Node: t.plan.Node, Name: t.vertex.Name, State: state,
+		BytesIn: figures.In.Bytes, InputBacklog: figures.In.Backlog, BytesOut: figures.Out.Bytes, OutputBacklog: figures.Out.Backlog,
+		Backpressure: figures.Out.Backpressure, Idle: figures.Idle, Busy: figures.Busy,
+		InputRead: min(head.inputRead.Load(), t.inputSize), InputSize: t.inputSize, SplitsWaiting: int(head.splitsWaiting.Load()),
+	}
 	for i, op := range t.ops {
-		in := t.recordsIn.Load()
-		if i > 0 {
-			in = recordsOut[op.node.inputs[0].from]
-		}
-		recordsOut[op.node] = op.recordsOut.Load()
-		s.Operators = append(s.Operators, OperatorStats{op.node.id, op.node.name, in, recordsOut[op.node]})
+		s.Operators = append(s.Operators, OperatorStats{op.node.id, op.node.name, figures.Records[i].In, figures.Records[i].Out})
 	}
-	if t.input.gate != nil {
-		in := sumChannels(t.input.gate.Stats())
-		s.BytesIn, s.InputBacklog = in.Bytes, in.Backlog
-	}
-	var channels []netstack.ChannelStats
-	for _, out := range t.outputs {
-		channels = append(channels, out.part.Stats()...)
-	}
-	out := sumChannels(channels)
-	s.BytesOut, s.OutputBacklog, s.Backpressure = out.Bytes, out.Backlog, out.Backpressure
 	return s
-}
-
-func sumChannels(channels []netstack.ChannelStats) (sum netstack.ChannelStats) {
-	for _, c := range channels {
-		sum.Bytes += c.Bytes
-		sum.Backlog += c.Backlog
-		sum.Backpressure += c.Backpressure
-	}
-	return sum
 }

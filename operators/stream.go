@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
+	"github.com/sluice/sluice/operators/internal/task"
 	"github.com/sluice/sluice/operators/internal/values"
 	"github.com/sluice/sluice/serializer"
 )
@@ -35,7 +36,7 @@ func streamOf[T any](job *Job, n *node) Stream[T] {
 
 // Name names the operator in plans, statistics and errors.
 func (s Stream[T]) Name(name string) Stream[T] {
-	return s.set(func(n *node) { n.name = name })
+	return s.set(func(n *node) { n.name, n.named = name, true })
 }
 
 // Parallelism sets the operator's number of subtasks, in place of the job's.
@@ -136,6 +137,26 @@ func (s Stream[T]) codec() (serializer.Codec[T], error) {
 func (s Stream[T]) checkCodec() error {
 	_, err := s.codec()
 	return err
+}
+
+// reader returns the input of a task that reads s.
+func (s Stream[T]) reader(t *TaskContext) (*task.Reader[T], error) {
+	codec, err := s.codec()
+	if err != nil {
+		return nil, err
+	}
+	return task.NewReader(t.input(), values.InBlocks(codec)), nil
+}
+
+func recordWriter[T any](s Stream[T], selector func() netstack.ChannelSelector[T]) (newWriter, error) {
+	if selector == nil {
+		selector = netstack.RoundRobin[T]
+	}
+	codec, err := s.codec()
+	return func(part *netstack.ResultPartition, _ int) any {
+		writer := netstack.NewRecordWriter(part, codec, selector())
+		return task.Entry[T]{Collect: writer.Emit, Batch: writer.EmitBatch}
+	}, err
 }
 
 // edges returns the inputs of an operator that reads s.

@@ -119,3 +119,26 @@ func place(subtask, group, groups, nodes int) int {
 	owned := (nodes - group + groups - 1) / groups
 	return group + subtask%owned*groups
 }
+
+// BufferedChannels counts each node's subpartitions and remote input channels,
+// which are those that take a share of its endpoint's memory budget.
+func (g *ExecutionGraph) BufferedChannels() []int {
+	type placement struct{ vertex, node int }
+	channels, placed := make([]int, g.Nodes), map[placement]int{}
+	for _, vertex := range g.Vertices { // producers come first
+		for _, t := range vertex.Tasks {
+			placed[placement{vertex.ID, t.Node}]++
+			for _, out := range t.Partitions {
+				channels[t.Node] += out.Subpartitions
+			}
+			for _, in := range t.Inputs {
+				if producers := g.Vertices[in.Producer].Tasks; in.Subtasks == len(producers) {
+					channels[t.Node] += in.Subtasks - placed[placement{in.Producer, t.Node}]
+				} else if producers[in.FirstSubtask].Node != t.Node {
+					channels[t.Node]++
+				}
+			}
+		}
+	}
+	return channels
+}

@@ -1,5 +1,7 @@
 package graph
 
+import "strings"
+
 // JobGraph is a StreamGraph whose chains have been merged.
 type JobGraph struct {
 	Name     string      `json:"name"`
@@ -38,23 +40,19 @@ type JobEdge struct {
 // input, the edge is forward, their parallelism and group are equal, and
 // neither forbids it.
 func chain(g *StreamGraph) *JobGraph {
-	inputs := make([][]StreamEdge, len(g.Nodes))
-	for _, edge := range g.Edges {
-		inputs[edge.Target] = append(inputs[edge.Target], edge)
-	}
+	inputs := g.inputs()
 	job := &JobGraph{Name: g.Name}
 	vertexOf := make([]int, len(g.Nodes))
 	for _, node := range g.Nodes {
 		in := inputs[node.ID]
 		if len(in) == 1 && in[0].Partitioning == Forward && chains(g.Nodes[in[0].Source], node) {
 			vertex := &job.Vertices[vertexOf[in[0].Source]]
-			vertex.Name += " -> " + node.Name
 			vertex.Operators = append(vertex.Operators, node.ID)
 			vertexOf[node.ID] = vertex.ID
 			continue
 		}
 		vertex := JobVertex{
-			ID: len(job.Vertices), Name: node.Name, Parallelism: node.Parallelism,
+			ID: len(job.Vertices), Parallelism: node.Parallelism,
 			Group: node.Group, Supersteps: node.Supersteps, Operators: []int{node.ID},
 		}
 		for _, edge := range in {
@@ -64,6 +62,13 @@ func chain(g *StreamGraph) *JobGraph {
 		}
 		vertexOf[node.ID] = vertex.ID
 		job.Vertices = append(job.Vertices, vertex)
+	}
+	for i, vertex := range job.Vertices {
+		names := make([]string, len(vertex.Operators))
+		for k, id := range vertex.Operators {
+			names[k] = g.Nodes[id].Name
+		}
+		job.Vertices[i].Name = strings.Join(names, " -> ")
 	}
 	return job
 }

@@ -40,3 +40,12 @@ type StreamEdge struct {
 	Target       int          `json:"target"`
 	Partitioning Partitioning `json:"partitioning"`
 }
+
+// inputs returns the edges that lead to each node.
+func (g *StreamGraph) inputs() [][]StreamEdge {
+	inputs := make([][]StreamEdge, len(g.Nodes))
+	for _, edge := range g.Edges {
+		inputs[edge.Target] = append(inputs[edge.Target], edge)
+	}
+	return inputs
+}

@@ -7,12 +7,11 @@ import (
 
 func (g *StreamGraph) writeText(b *strings.Builder) {
 	fmt.Fprintf(b, "stream graph of %s\n", g.Name)
+	inputs := g.inputs()
 	for _, node := range g.Nodes {
 		fmt.Fprintf(b, "[%d] %s (%s)\n", node.ID, node.Name, settings(node.Parallelism, node.Group, node.Supersteps))
-		for _, edge := range g.Edges {
-			if edge.Target == node.ID {
-				fmt.Fprintf(b, "    %s from [%d]\n", edge.Partitioning, edge.Source)
-			}
+		for _, edge := range inputs[node.ID] {
+			fmt.Fprintf(b, "    %s from [%d]\n", edge.Partitioning, edge.Source)
 		}
 	}
 }

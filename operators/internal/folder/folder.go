@@ -1,10 +1,13 @@
 // Package folder is a job's view of the file system: all of it, or what lies
-// under one root. It lists input, stages output and makes scratch files.
+// under one root. It lists input, publishes output and makes scratch files.
 package folder
 
 import (
+	"cmp"
+	"errors"
 	"io/fs"
 	"os"
+	"slices"
 )
 
 // FS is the part of *os.Root that a job uses.
@@ -14,6 +17,7 @@ type FS interface {
 	MkdirAll(name string, perm fs.FileMode) error
 	Rename(from, to string) error
 	Remove(name string) error
+	RemoveAll(name string) error
 }
 
 // Under returns root, or the whole file system if root is nil.
@@ -33,6 +37,7 @@ func (host) Stat(name string) (fs.FileInfo, error)        { return os.Stat(name)
 func (host) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(name, perm) }
 func (host) Rename(from, to string) error                 { return os.Rename(from, to) }
 func (host) Remove(name string) error                     { return os.Remove(name) }
+func (host) RemoveAll(name string) error                  { return os.RemoveAll(name) }
 
 // join leaves dir as it is. filepath.Join would cancel "link/..", which the
 // system resolves to another folder.
@@ -41,4 +46,23 @@ func join(dir, name string) string {
 		return dir + name
 	}
 	return dir + string(os.PathSeparator) + name
+}
+
+// list returns the names in dir, in order.
+func list(fsys FS, dir string) ([]string, error) {
+	f, err := fsys.OpenFile(cmp.Or(dir, "."), os.O_RDONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	names, err := f.Readdirnames(0)
+	slices.Sort(names)
+	return names, err
+}
+
+func exceptMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

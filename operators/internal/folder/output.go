@@ -1,141 +1,128 @@
 package folder
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
+	"path/filepath"
 	"slices"
 )
 
-const successName = "_SUCCESS"
+// createAttempts bounds the tries to create a file in a folder that a rival's
+// abort may remove just after it was made.
+const createAttempts = 5
 
-var (
-	partName   = regexp.MustCompile(`^part-\d{5}$`)
-	stagedName = regexp.MustCompile(`^\.part-\d{5}\.\w+\.tmp$`)
-)
-
-func nameOfPart(index int) string { return fmt.Sprintf("part-%05d", index) }
-
-// Output is a folder that several processes fill with one part each, and
-// whose _SUCCESS file says that the parts are whole and of one run.
+// Output is one node's hold on a folder that several processes fill with one
+// part each, and whose _SUCCESS file says that the parts are whole and of one run.
+//
+// Parts are written and sealed under hidden names that carry their run, so
+// runs cannot mix. Only [Publish] touches a name that readers see.
 type Output struct {
-	FS        FS
-	Dir       string
-	Overwrite bool
+	fs        FS
+	dir       string
+	overwrite bool
+	absent    []string // the folders that did not exist, innermost first
 }
 
-// Check refuses a folder that holds more than staged files. Those belong to
-// a process of this job that started sooner, or to a run that was killed.
-func (o Output) Check() error {
-	info, err := o.FS.Stat(o.Dir)
+// OpenOutput checks that dir can take a run's parts. If a process was killed in
+// the middle of [Publish], it first makes the folder whole again.
+func OpenOutput(fsys FS, dir string, overwrite bool) (*Output, error) {
+	o := &Output{fs: fsys, dir: dir, overwrite: overwrite}
+	info, err := fsys.Stat(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil
+		for dir = filepath.Clean(dir); errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir); _, err = fsys.Stat(dir) {
+			o.absent, dir = append(o.absent, dir), filepath.Dir(dir)
+		}
+		return o, nil
 	case err != nil:
-		return err
-	case !info.IsDir():
-		return fmt.Errorf("output %s is not a folder", o.Dir)
-	case o.Overwrite:
-		return nil
-	}
-	names, err := list(o.FS, o.Dir)
-	if names = slices.DeleteFunc(names, stagedName.MatchString); len(names) > 0 {
-		return o.notEmpty(names[0])
-	}
-	return err
-}
-
-func (o Output) notEmpty(name string) error {
-	return fmt.Errorf("output folder %s is not empty (it holds %s): choose another, or use --overwrite", o.Dir, name)
-}
-
-// Part is one subtask's file.
-type Part struct {
-	*os.File
-	output      Output
-	path, final string
-}
-
-// Stage creates a part under a hidden name.
-func (o Output) Stage(index int) (*Part, error) {
-	if err := o.FS.MkdirAll(o.Dir, 0o777); err != nil {
 		return nil, err
+	case !info.IsDir():
+		return nil, fmt.Errorf("output %s is not a folder", dir)
 	}
-	p := &Part{output: o, final: nameOfPart(index)}
-	p.path = join(o.Dir, "."+p.final+"."+rand.Text()+".tmp")
-	var err error
-	p.File, err = o.FS.OpenFile(p.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	return p, err
-}
-
-// Commit gives a closed part its final name.
-func (p *Part) Commit() error {
-	o := p.output
-	final := join(o.Dir, p.final)
-	if o.Overwrite {
-		// The old marker must not vouch for a mix of old and new parts.
-		if err := o.Retract(); err != nil {
-			return err
+	if o.has(leavingName) || o.has(replacedName) {
+		swap, err := o.beginSwap()
+		if err != nil {
+			return nil, err
 		}
-	} else if _, err := o.FS.Stat(final); err == nil {
-		return o.notEmpty(p.final)
+		swap.unlock()
 	}
-	if err := o.FS.Rename(p.path, final); err != nil {
-		return err
+	if overwrite {
+		return o, nil
 	}
-	p.path = final
-	o.sync()
-	return nil
+	names, err := list(fsys, dir)
+	if names = slices.DeleteFunc(names, isScaffolding); len(names) > 0 {
+		return nil, o.notEmpty(names[0])
+	}
+	return o, err
 }
 
-// Abort removes a closed part, committed or not.
-func (p *Part) Abort() error { return p.output.remove(p.path) }
+func (o *Output) path(name string) string { return join(o.dir, name) }
 
-// Complete removes what earlier runs wrote and marks the folder as whole.
-// Files that no run wrote stay, so a mistyped folder costs nothing.
-func (o Output) Complete(parts int) error {
-	names, err := list(o.FS, o.Dir)
-	if err != nil {
-		return err
-	}
-	for i := range parts {
-		if _, found := slices.BinarySearch(names, nameOfPart(i)); !found {
-			return fmt.Errorf("%s is missing: the output folder must be on a file system that all nodes share", join(o.Dir, nameOfPart(i)))
+func (o *Output) has(name string) bool {
+	_, err := o.fs.Stat(o.path(name))
+	return err == nil
+}
+
+func (o *Output) notEmpty(name string) error {
+	return fmt.Errorf("output folder %s is not empty (it holds %s): choose another, or use --overwrite", o.dir, name)
+}
+
+// RemoveIfMade removes the folders that the run made, if they are empty. Every
+// node calls it after its parts have gone, so the last one succeeds.
+func (o *Output) RemoveIfMade() {
+	for _, dir := range o.absent {
+		if info, err := o.fs.Stat(dir); err == nil && info.IsDir() {
+			_ = o.fs.Remove(dir) // fails if it holds anything
 		}
 	}
-	for _, name := range names {
-		if stagedName.MatchString(name) || partName.MatchString(name) && name >= nameOfPart(parts) {
-			if err := o.remove(join(o.Dir, name)); err != nil {
-				return err
-			}
-		}
-	}
-	marker, err := o.FS.OpenFile(join(o.Dir, successName), os.O_WRONLY|os.O_CREATE, 0o666)
-	if err != nil {
-		return err
-	}
-	o.sync()
-	return marker.Close()
 }
 
-func (o Output) remove(path string) error {
-	if err := o.FS.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
-// sync makes the folder's names durable where the system can: Windows and
+// sync makes a folder's names durable where the system can: Windows and
 // some network file systems cannot, which is no reason to fail a job.
-func (o Output) sync() {
-	if dir, err := o.FS.OpenFile(o.Dir, os.O_RDONLY, 0); err == nil {
+func (o *Output) sync(name string) {
+	if dir, err := o.fs.OpenFile(o.path(name), os.O_RDONLY, 0); err == nil {
 		_ = dir.Sync()
 		_ = dir.Close()
 	}
 }
 
-// Retract removes the marker that Complete writes.
-func (o Output) Retract() error { return o.remove(join(o.Dir, successName)) }
+// Part is one subtask's file.
+type Part struct {
+	*os.File
+	output *Output
+	stem   string
+}
+
+func stemOfPart(run string, index int) string { return "." + nameOfPart(index) + "." + run }
+
+// Stage creates a part under a hidden name. run is made of letters and digits,
+// and is the same on all of a job's nodes.
+func (o *Output) Stage(run string, index int) (p *Part, err error) {
+	p = &Part{output: o, stem: o.path(stemOfPart(run, index))}
+	for range createAttempts {
+		if err = o.fs.MkdirAll(o.dir, 0o777); err == nil {
+			p.File, err = o.fs.OpenFile(p.stem+writingSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return p, err
+}
+
+// Seal marks a closed part as whole.
+func (p *Part) Seal() error {
+	err := p.output.fs.Rename(p.stem+writingSuffix, p.stem+sealedSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("an unfinished part has gone from %s: another job has written to that folder meanwhile", p.output.dir)
+	}
+	return err
+}
+
+// Abort removes a closed part, unless [Publish] has taken it.
+func (p *Part) Abort() error {
+	fsys := p.output.fs
+	return errors.Join(exceptMissing(fsys.Remove(p.stem+writingSuffix)), exceptMissing(fsys.Remove(p.stem+sealedSuffix)))
+}

@@ -1,6 +1,7 @@
 // Package textio reads text as people save it: with any line ends, with or
-// without a byte-order mark, as UTF-16 with one, and compressed with gzip.
-// Other bytes pass through unchanged.
+// without a byte-order mark, as UTF-16 with one, and packed with gzip,
+// bzip2 or zstd. It refuses other known formats by name. Bytes that are not
+// valid UTF-8 pass through unchanged.
 package textio
 
 import (
@@ -11,15 +12,20 @@ import (
 )
 
 const (
-	readBytes = 64 << 10
+	// MaxLineBytes is the longest line that a job reads.
+	MaxLineBytes = 256 << 20
+
+	readBytes  = 64 << 10
+	batchLines = 256
 	// Short lines are cut from one string of up to blockBytes. That saves most
 	// allocations, and bounds the memory that a line which is kept holds on to.
 	blockBytes = 512
 )
 
-// ReadLines calls emit for each line of r, without its LF, CRLF or CR, as soon
-// as the line is complete. Errors of its own begin with name.
-func ReadLines(r io.Reader, name string, maxLineBytes int, emit func(string) error) error {
+// ReadLines calls emit with the lines of r, without their LF, CRLF or CR, as soon
+// as they are complete. The slice is lent. Errors of its own begin with name.
+func ReadLines(r io.Reader, name string, maxLineBytes int, emit func([]string) error) error {
+	lines := make([]string, 0, batchLines)
 	buf := make([]byte, 0, min(readBytes, maxLineBytes+1))
 	afterCR := false
 	for {
@@ -35,7 +41,7 @@ func ReadLines(r io.Reader, name string, maxLineBytes int, emit func(string) err
 		if last := lastLineEnd(buf[partial:]); last >= 0 {
 			whole := buf[:partial+last+1]
 			var err error
-			if afterCR, err = emitLines(whole, afterCR, emit); err != nil {
+			if afterCR, err = emitLines(whole, afterCR, lines, emit); err != nil {
 				return err
 			}
 			buf = buf[:copy(buf, buf[len(whole):])]
@@ -47,14 +53,14 @@ func ReadLines(r io.Reader, name string, maxLineBytes int, emit func(string) err
 		case len(buf) == 0:
 			return nil
 		case len(buf) <= maxLineBytes:
-			return emit(string(buf))
+			return emit(append(lines, string(buf)))
 		}
 	}
 }
 
 // emitLines takes data that ends with a line end. afterCR says that the text
 // before it ended with CR, so that a leading LF is the rest of that line end.
-func emitLines(data []byte, afterCR bool, emit func(string) error) (endsWithCR bool, err error) {
+func emitLines(data []byte, afterCR bool, lines []string, emit func([]string) error) (endsWithCR bool, err error) {
 	onlyLF := bytes.IndexByte(data, '\r') < 0
 	for len(data) > 0 {
 		last := lastLineEnd(data[:min(len(data), blockBytes)])
@@ -71,14 +77,18 @@ func emitLines(data []byte, afterCR bool, emit func(string) error) (endsWithCR b
 				end = strings.IndexAny(block, "\r\n")
 			}
 			if end > 0 || !afterCR || block[0] == '\r' {
-				if err := emit(block[:end]); err != nil {
-					return false, err
+				if lines = append(lines, block[:end]); len(lines) == cap(lines) {
+					if err := emit(lines); err != nil {
+						return false, err
+					}
+					lines = lines[:0]
 				}
 			}
 			afterCR, block = block[end] == '\r', block[end+1:]
 		}
 	}
-	return afterCR, nil
+	defer clear(lines[:cap(lines)])
+	return afterCR, emit(lines)
 }
 
 func lastLineEnd(data []byte) int {

@@ -2,18 +2,20 @@ package textio
 
 import (
 	"bufio"
-	"errors"
 	"io"
+
+	"github.com/sluice/sluice/operators/internal/folder"
 )
 
-var errShortened = errors.New("the file has become shorter since the job started")
-
-// Splittable reports whether a file of two bytes or more can be read in ranges.
+// Splittable reports whether a file can be read in ranges, or why it is not text.
 func Splittable(file io.ReaderAt) (bool, error) {
-	var head [2]byte
-	_, err := file.ReadAt(head[:], 0)
-	mark := string(head[:])
-	return mark != gzipMagic && mark != utf16LittleEndian && mark != utf16BigEndian, err
+	head := make([]byte, headBytes)
+	n, err := file.ReadAt(head, 0)
+	if err != nil && !atEnd(err) {
+		return false, err
+	}
+	format, err := formatOf(head[:n])
+	return format == formatUTF8, err
 }
 
 // Range returns the text of the lines that begin in [start, end) of a
@@ -41,7 +43,7 @@ type measuredFile struct{ file io.ReaderAt }
 func (f measuredFile) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := f.file.ReadAt(p, offset)
 	if n < len(p) && atEnd(err) {
-		err = errShortened
+		err = folder.ErrShortened
 	}
 	return n, err
 }
@@ -58,7 +60,7 @@ func nextLineStart(file io.ReaderAt, from, limit int64) (int64, error) {
 		b, err := in.ReadByte()
 		switch {
 		case atEnd(err) && offset < from:
-			return 0, errShortened
+			return 0, folder.ErrShortened
 		case atEnd(err):
 			return offset, nil
 		case err != nil:

@@ -16,8 +16,8 @@ import (
 
 func lines(r io.Reader, limit int) ([]string, error) {
 	got := []string{}
-	err := textio.ReadLines(r, "in.txt", limit, func(line string) error {
-		got = append(got, line)
+	err := textio.ReadLines(r, "in.txt", limit, func(lines []string) error {
+		got = append(got, lines...)
 		return nil
 	})
 	return got, err

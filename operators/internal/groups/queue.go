@@ -1,4 +1,4 @@
-package operators
+package groups
 
 import (
 	"github.com/sluice/sluice/operators/internal/sorter"
@@ -7,8 +7,8 @@ import (
 
 // A sorter without keys is a queue that spills, and that can be read many times.
 
-// enqueuer returns a function that appends records to queue.
-func enqueuer[T any](queue *sorter.Sorter, codec serializer.Codec[T]) func(T) error {
+// Enqueuer returns a function that appends records to queue.
+func Enqueuer[T any](queue *sorter.Sorter, codec serializer.Codec[T]) func(T) error {
 	var buf []byte
 	return func(v T) (err error) {
 		if buf, err = codec.Append(buf[:0], v); err != nil {
@@ -18,8 +18,8 @@ func enqueuer[T any](queue *sorter.Sorter, codec serializer.Codec[T]) func(T) er
 	}
 }
 
-// replay calls f for every record of queue, from the first.
-func replay[T any](queue *sorter.Sorter, codec serializer.Codec[T], f func(T) error) error {
+// Replay calls f for every record of queue, from the first.
+func Replay[T any](queue *sorter.Sorter, codec serializer.Codec[T], f func(T) error) error {
 	if err := queue.Sort(); err != nil {
 		return err
 	}

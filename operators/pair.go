@@ -2,7 +2,6 @@ package operators
 
 import (
 	"fmt"
-	"io"
 	"strconv"
 )
 
@@ -43,27 +42,4 @@ func appendText[T any](dst []byte, v *T) []byte {
 		}
 	}
 	return fmt.Append(dst, *v)
-}
-
-// lineBuffer gathers records as lines.
-type lineBuffer[T any] struct {
-	lines   []byte
-	current T
-}
-
-const lineBufferBytes = 64 << 10
-
-// add reports whether the buffer is now worth writing.
-func (b *lineBuffer[T]) add(v T) (full bool) {
-	b.current = v
-	b.lines = append(appendText(b.lines, &b.current), '\n')
-	return len(b.lines) >= lineBufferBytes
-}
-
-func (b *lineBuffer[T]) flushTo(w io.Writer) (err error) {
-	if len(b.lines) > 0 {
-		_, err = w.Write(b.lines)
-	}
-	b.lines = b.lines[:0]
-	return err
 }

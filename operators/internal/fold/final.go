@@ -1,0 +1,40 @@
+package fold
+
+import (
+	"cmp"
+
+	"github.com/sluice/sluice/operators/internal/groups"
+	"github.com/sluice/sluice/operators/internal/task"
+)
+
+// Final merges every keyed record of in, and then emits each key's state. It
+// sorts into overflow only if the table outgrows maxBytes.
+func (t *Table[K, V]) Final(in *task.Reader[[]byte], maxBytes int, overflow *groups.Groups[V], emit func(State[K, V]) error) error {
+	spill := func(state State[K, V]) (err error) {
+		key, _ := t.keyCodec.Append(t.buf[:0], state.Key)
+		if t.buf, err = t.valueCodec.Append(key, state.Value); err != nil {
+			return err
+		}
+		return overflow.Sorter.Add(key, t.buf[len(key):])
+	}
+	if err := t.AddAll(in, func(*State[K, V]) error { return t.Limit(maxBytes, spill) }); err != nil {
+		return err
+	}
+	if overflow.Sorter.Empty() {
+		return t.Drain(emit)
+	}
+	if err := t.Drain(spill); err != nil {
+		return err
+	}
+	return overflow.Each(func(encodedKey []byte) error {
+		merged, _ := overflow.Next()
+		key, err := t.keyCodec.Decode(encodedKey)
+		for v, ok := overflow.Next(); ok && err == nil; v, ok = overflow.Next() {
+			merged, err = t.merge(merged, v)
+		}
+		if err = cmp.Or(err, overflow.Err()); err != nil {
+			return err
+		}
+		return emit(State[K, V]{key, merged})
+	})
+}

@@ -1,0 +1,139 @@
+// Package fold merges the values of each key, in a table whose memory can be limited.
+package fold
+
+import (
+	"github.com/sluice/sluice/operators/internal/keyed"
+	"github.com/sluice/sluice/operators/internal/keytable"
+	"github.com/sluice/sluice/operators/internal/task"
+	"github.com/sluice/sluice/operators/internal/values"
+	"github.com/sluice/sluice/serializer"
+)
+
+// A State is a key and what its values have merged into.
+type State[K, V any] struct {
+	Key   K
+	Value V
+}
+
+// Table is one subtask's merged values.
+type Table[K, V any] struct {
+	states     *keytable.Table[State[K, V]]
+	keyCodec   serializer.Codec[K]
+	valueCodec serializer.Codec[V]
+	merge      func(a, b V) (V, error)
+	flat       bool // a V points to nothing, so it needs neither copying nor measuring
+	// These estimate what the keys and the values point to. Each merge adds its
+	// operand to valueBytes, which so errs on the high side until it is measured.
+	keyBytes, valueBytes int
+	buf                  []byte
+}
+
+// New returns an empty table.
+func New[K, V any](keyCodec serializer.Codec[K], valueCodec serializer.Codec[V], merge func(a, b V) (V, error)) *Table[K, V] {
+	return &Table[K, V]{states: keytable.New[State[K, V]](), keyCodec: keyCodec, valueCodec: valueCodec, merge: merge, flat: values.IsFlat[V]()}
+}
+
+// Combine merges a value that has not crossed an exchange, and then applies Limit.
+func (t *Table[K, V]) Combine(key []byte, v V, maxBytes int, overflow func(State[K, V]) error) (err error) {
+	var prepared keytable.Key
+	t.states.Prepare(&prepared, key)
+	if !t.flat {
+		if v, err = t.detach(v); err != nil {
+			return err
+		}
+	}
+	if _, added, err := t.add(&prepared, key, v); err != nil || t.flat && !added {
+		return err
+	}
+	return t.Limit(maxBytes, overflow)
+}
+
+// add decodes a key only the first time, so that a known key costs no allocation.
+func (t *Table[K, V]) add(prepared *keytable.Key, key []byte, v V) (state *State[K, V], added bool, err error) {
+	if state, added = t.states.Upsert(prepared); added {
+		state.Value = v
+		t.keyBytes += len(key)
+		state.Key, err = t.keyCodec.Decode(key)
+	} else {
+		state.Value, err = t.merge(state.Value, v)
+	}
+	return state, added, err
+}
+
+// AddAll merges every keyed record of in, and calls then with each result.
+func (t *Table[K, V]) AddAll(in *task.Reader[[]byte], then func(*State[K, V]) error) error {
+	var records [keytable.Batch][]byte
+	var keys [keytable.Batch]keytable.Key
+	for {
+		n, err := in.NextBatch(records[:])
+		if err != nil {
+			return task.ExceptEOF(err)
+		}
+		for i, record := range records[:n] {
+			key, _, _ := keyed.Split(record)
+			t.states.Prepare(&keys[i], key)
+		}
+		t.states.Prefetch(keys[:n])
+		for i, record := range records[:n] {
+			key, value, _ := keyed.Split(record)
+			v, err := t.valueCodec.Decode(value)
+			if err != nil {
+				return err
+			}
+			state, _, err := t.add(&keys[i], key, v)
+			if err != nil {
+				return err
+			}
+			if !t.flat {
+				t.valueBytes += len(value)
+			}
+			if err := then(state); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// detach returns a copy of v that holds on to no more than its encoding does. A
+// word that was cut from a line would otherwise keep all of that line alive.
+func (t *Table[K, V]) detach(v V) (_ V, err error) {
+	if t.buf, err = t.valueCodec.Append(t.buf[:0], v); err != nil {
+		return v, err
+	}
+	t.valueBytes += len(t.buf)
+	return t.valueCodec.Decode(t.buf)
+}
+
+func (t *Table[K, V]) bytes() int { return t.states.Bytes() + t.keyBytes + t.valueBytes }
+
+// Limit empties the table into overflow if it has outgrown maxBytes. It is kept
+// only if measuring frees a quarter, which spreads that cost over many merges.
+func (t *Table[K, V]) Limit(maxBytes int, overflow func(State[K, V]) error) (err error) {
+	if t.bytes() <= maxBytes {
+		return nil
+	}
+	if !t.flat {
+		t.valueBytes = 0
+		for state := range t.states.All() {
+			if state.Value, err = t.detach(state.Value); err != nil {
+				return err
+			}
+		}
+		if t.bytes() <= maxBytes/4*3 {
+			return nil
+		}
+	}
+	return t.Drain(overflow)
+}
+
+// Drain hands out every state and empties the table.
+func (t *Table[K, V]) Drain(f func(State[K, V]) error) error {
+	for state := range t.states.All() {
+		if err := f(*state); err != nil {
+			return err
+		}
+	}
+	t.states.Clear()
+	t.keyBytes, t.valueBytes = 0, 0
+	return nil
+}

@@ -1,0 +1,64 @@
+package folder
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The names that Sluice gives to what it keeps in an output folder.
+const (
+	successName  = "_SUCCESS"
+	lockName     = ".sluice-lock"
+	leavingName  = ".sluice-leaving"
+	replacedName = ".sluice-replaced"
+
+	writingSuffix, sealedSuffix = ".writing", ".sealed"
+	// The first release staged under this suffix, and renamed each part by itself.
+	firstReleaseSuffix = ".tmp"
+)
+
+// hadoopAttempts is where Hadoop and Spark keep the attempts of a running job.
+const hadoopAttempts = "_temporary"
+
+var (
+	stagedName = regexp.MustCompile(`^\.part-\d{5}\.\w+\.(writing|sealed|tmp)$`)
+	// partName matches the parts of Sluice and Hadoop, and those of Spark and
+	// Flink, which carry a UUID. It leaves out a person's part-00000.bak.
+	partName = regexp.MustCompile(`^part-(` +
+		`([mr]-)?\d{5,}(\.(gz|bz2|zst|snappy|lz4|lzo|deflate|avro|parquet|orc))*|` +
+		`(([mr]-)?\d{5,}-(tid-\d+-)?)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*)$`)
+	bookkeepingName = regexp.MustCompile(`^_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\d+)$`)
+)
+
+func nameOfPart(index int) string { return fmt.Sprintf("part-%05d", index) }
+
+func isHidden(name string) bool { return strings.HasPrefix(name, ".") }
+
+// isScaffolding reports whether name is only there while a run is under way,
+// or because one was killed.
+func isScaffolding(name string) bool {
+	return name == lockName || name == leavingName || name == replacedName || stagedName.MatchString(name)
+}
+
+// writtenByAJob reports whether the entry name of dir is some job's output.
+// That includes Hadoop's checksum of a part, which would not fit its successor,
+// and a folder such as year=2024 that holds nothing else.
+func writtenByAJob(fsys FS, dir, name string) bool {
+	if summed, ok := strings.CutSuffix(name, ".crc"); ok && isHidden(name) {
+		name = summed[min(1, len(summed)):]
+	}
+	switch {
+	case bookkeepingName.MatchString(name):
+		return true
+	case partName.MatchString(name):
+		info, err := fsys.Stat(join(dir, name))
+		return err != nil || !info.IsDir()
+	case !strings.Contains(name, "="):
+		return false
+	}
+	dir = join(dir, name)
+	below, err := list(fsys, dir)
+	return err == nil && len(below) > 0 && !slices.ContainsFunc(below, func(name string) bool { return !writtenByAJob(fsys, dir, name) })
+}

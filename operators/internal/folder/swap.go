@@ -1,0 +1,202 @@
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+)
+
+// A Target is a folder, and the run whose sealed parts are to be its output.
+type Target struct {
+	*Output
+	Run   string
+	Parts int
+}
+
+// Publish replaces the output of every target, or of none. Nothing old is
+// removed before all have their _SUCCESS.
+func Publish(targets []Target) (err error) {
+	var swaps []*swap
+	defer func() {
+		for _, s := range slices.Backward(swaps) {
+			if err == nil {
+				s.keep()
+			} else if undoErr := s.undo(); undoErr != nil {
+				err = fmt.Errorf("%w; the next job that writes to %s will restore it, which failed now: %w", err, s.dir, undoErr)
+			}
+		}
+	}()
+	for _, target := range targets {
+		s, err := target.beginSwap()
+		if err != nil {
+			return err
+		}
+		swaps = append(swaps, s)
+		if err := s.install(target.Run, target.Parts); err != nil {
+			return err
+		}
+	}
+	for _, s := range swaps {
+		if err := s.mark(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A swap replaces a folder's output with one run's sealed parts, and holds the
+// folder's lock until keep or undo. What is on disk always says how far it got:
+//
+//	.sluice-leaving               the old output is moving in there, _SUCCESS first
+//	.sluice-replaced              all of it has, and the parts in view are new
+//	.sluice-replaced, _SUCCESS    the new output stands, and the old may go
+//
+// So whoever takes the lock after a kill goes back from the first two states,
+// and forward from the third.
+type swap struct {
+	*Output
+	unlock func()
+	marked bool
+}
+
+// beginSwap locks the folder, and tidies up after a swap that was cut short.
+func (o *Output) beginSwap() (*swap, error) {
+	unlock, err := lock(o.fs, o.path(lockName))
+	if err != nil {
+		return nil, fmt.Errorf("output folder %s: %w", o.dir, err)
+	}
+	s := &swap{Output: o, unlock: unlock}
+	names, err := list(o.fs, o.dir)
+	switch {
+	case err != nil:
+	case slices.Contains(names, replacedName) && slices.Contains(names, successName):
+		err = o.fs.RemoveAll(o.path(replacedName))
+	default:
+		err = s.goBack()
+	}
+	if err != nil {
+		unlock()
+		return nil, fmt.Errorf("restoring output folder %s after an interrupted job: %w", o.dir, err)
+	}
+	return s, nil
+}
+
+// install puts the run's parts in the place of every earlier job's. Files that
+// no job wrote stay, so a mistyped folder costs nothing.
+func (s *swap) install(run string, parts int) error {
+	names, err := list(s.fs, s.dir)
+	if err != nil {
+		return err
+	}
+	for i := range parts {
+		if _, found := slices.BinarySearch(names, stemOfPart(run, i)+sealedSuffix); !found {
+			return fmt.Errorf("%s is missing: the output folder must be on a file system that all nodes share, "+
+				"and no other job may write to it meanwhile", s.path(nameOfPart(i)))
+		}
+	}
+	old := slices.DeleteFunc(names, func(name string) bool { return !writtenByAJob(s.fs, s.dir, name) })
+	if len(old) > 0 && !s.overwrite {
+		return s.notEmpty(old[0])
+	}
+	if err := s.fs.MkdirAll(s.path(leavingName), 0o777); err != nil {
+		return err
+	}
+	for _, name := range successFirst(old) {
+		if err := s.rename(name, join(leavingName, name)); err != nil {
+			return err
+		}
+	}
+	s.sync(leavingName)
+	if err := s.rename(leavingName, replacedName); err != nil {
+		return err
+	}
+	s.sync("")
+	for i := range parts {
+		if err := s.rename(stemOfPart(run, i)+sealedSuffix, nameOfPart(i)); err != nil {
+			return err
+		}
+	}
+	s.sync("")
+	return nil
+}
+
+// mark writes _SUCCESS.
+func (s *swap) mark() error {
+	marker, err := s.fs.OpenFile(s.path(successName), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	s.marked = true
+	s.sync("")
+	return marker.Close()
+}
+
+// keep ends a marked swap. It removes the old output and the unfinished parts
+// of other runs. What it cannot remove is hidden, and left to the next run.
+func (s *swap) keep() {
+	defer s.unlock()
+	_ = s.fs.RemoveAll(s.path(replacedName))
+	names, _ := list(s.fs, s.dir)
+	for _, name := range names {
+		if stagedName.MatchString(name) {
+			_ = s.fs.Remove(s.path(name))
+		}
+	}
+}
+
+// undo ends the swap at any step, and brings the old output back.
+func (s *swap) undo() error {
+	defer s.unlock()
+	if s.marked {
+		if err := s.fs.Remove(s.path(successName)); err != nil {
+			return err
+		}
+		s.sync("")
+	}
+	return s.goBack()
+}
+
+// goBack can itself be cut short and repeated.
+func (s *swap) goBack() error {
+	names, err := list(s.fs, s.dir)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(names, replacedName) {
+		for _, name := range names {
+			if partName.MatchString(name) && writtenByAJob(s.fs, s.dir, name) {
+				if err := s.fs.Remove(s.path(name)); err != nil {
+					return err
+				}
+			}
+		}
+		s.sync("")
+		if err := s.rename(replacedName, leavingName); err != nil {
+			return err
+		}
+	}
+	old, err := list(s.fs, s.path(leavingName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, name := range slices.Backward(successFirst(old)) {
+		if err := s.rename(join(leavingName, name), name); err != nil {
+			return err
+		}
+	}
+	s.sync("")
+	return s.fs.Remove(s.path(leavingName))
+}
+
+func (s *swap) rename(from, to string) error { return s.fs.Rename(s.path(from), s.path(to)) }
+
+func successFirst(names []string) []string {
+	if i := slices.Index(names, successName); i > 0 {
+		names[0], names[i] = names[i], names[0]
+	}
+	return names
+}

@@ -1,0 +1,56 @@
+// Package keyed is the form in which records cross an exchange by key.
+//
+// A keyed record is its key, its value, and 32 bits that hold the key's length
+// above the side of a two-input operator. So the receiver looks up and sorts
+// keys without decoding them.
+package keyed
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/serializer"
+)
+
+const trailerBytes = 4
+
+// Owner returns the subtask of an encoded key. It may never change.
+func Owner(key []byte, subtasks int) int {
+	return int(xxhash.Sum64(key) >> 32 * uint64(subtasks) >> 32)
+}
+
+// Split takes a keyed record apart.
+func Split(record []byte) (key, value []byte, side int) {
+	end := len(record) - trailerBytes
+	trailer := binary.LittleEndian.Uint32(record[end:])
+	return record[:trailer>>1], record[trailer>>1 : end], int(trailer & 1)
+}
+
+// An Encoding says how a T becomes a keyed record.
+type Encoding[T, K, V any] struct {
+	Key        func(T) K
+	KeyCodec   serializer.Codec[K] // it encodes every key
+	Value      func(T) V
+	ValueCodec serializer.Codec[V]
+	Side       uint32
+}
+
+// Writer returns the function that sends each record to its key's owner.
+func (e Encoding[T, K, V]) Writer(part *netstack.ResultPartition, subpartitions int) func(T) error {
+	buf := make([]byte, 0, 1024)
+	return func(v T) error {
+		key, _ := e.KeyCodec.Append(buf, e.Key(v))
+		record, err := e.ValueCodec.Append(key, e.Value(v))
+		if err != nil {
+			return fmt.Errorf("encode a record: %w", err)
+		}
+		record = binary.LittleEndian.AppendUint32(record, uint32(len(key))<<1|e.Side)
+		if cap(record) > cap(buf) && cap(record) <= 1<<20 {
+			buf = record[:0]
+		}
+		return part.WriteRecord(Owner(key, subpartitions), record)
+	}
+}

@@ -1,0 +1,120 @@
+package task
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/sluice/sluice/netstack"
+)
+
+// A Task is one subtask of a chain. Its exported fields are set before Run.
+type Task struct {
+	Supersteps int
+	Input      Input
+	Outputs    []*Output
+
+	ops     []*Operator // head first, and each after the one that feeds it
+	ctx     context.Context
+	mailbox mailbox
+	standIn standIn
+	clock   clock
+
+	// These belong to the task's goroutine, or to its stand-in under the lock.
+	superstep int
+	links     []*link // of this superstep, deepest first
+	inputLink *link   // from the input to a chained operator that heads the task
+	batching  batching
+	flushes   []func()
+	pace      pace
+
+	mu sync.Mutex // lets Stats read the gate and the partitions while Run makes them
+}
+
+// New returns a task without operators, which runs for one superstep.
+func New() *Task {
+	t := &Task{Supersteps: 1}
+	t.mailbox.init()
+	t.Input.task = t
+	return t
+}
+
+// Superstep counts the rounds of an iteration from 0.
+func (t *Task) Superstep() int { return t.superstep }
+
+// Run runs the task to its end. A failure goes to the operator's OnFailure,
+// which must end ctx. Run may end by runtime.Goexit, if a user's function calls that.
+func (t *Task) Run(ctx context.Context, endpoint *netstack.Endpoint) {
+	t.ctx = ctx
+	head := t.ops[0]
+	t.clock.start()
+	defer t.close()
+	defer t.mailbox.open(ctx)()
+
+	head.attempt(func() error { return t.connect(endpoint) })
+	for t.superstep = 0; t.superstep < t.Supersteps && ctx.Err() == nil; t.superstep++ {
+		t.runSuperstep()
+	}
+	head.attempt(t.awaitReaders)
+}
+
+// connect makes the gate and the partitions before any user code runs, so that
+// a slow Setup cannot keep the other side waiting past the attach timeout.
+func (t *Task) connect(endpoint *netstack.Endpoint) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, out := range t.Outputs {
+		if err := out.open(t.ctx, endpoint); err != nil {
+			return err
+		}
+	}
+	return t.Input.open(endpoint)
+}
+
+func (t *Task) runSuperstep() {
+	t.links, t.inputLink, t.flushes, t.batching = t.links[:0], nil, nil, batching{}
+	// From the end of the chain, so that an operator's targets are ready when it is set up.
+	for _, op := range slices.Backward(t.ops) {
+		defer op.cleanUp()
+		op.attempt(op.setUp)
+	}
+	head := t.ops[0]
+	head.attempt(head.stage.Run)
+	head.stopMail()
+	head.attempt(t.Input.discardRest)
+	if t.superstep+1 == t.Supersteps {
+		t.propagate(Event{Kind: EndOfInput})
+		return
+	}
+	t.propagate(Event{Kind: EndOfSuperstep})
+	head.attempt(t.Input.nextSuperstep)
+}
+
+func (t *Task) awaitReaders() error {
+	t.clock.pause()
+	defer t.clock.resume()
+	for _, out := range t.Outputs {
+		if err := out.part.Finish(); err != nil {
+			return exchangeError(err)
+		}
+	}
+	for _, out := range t.Outputs {
+		if err := out.part.Wait(); err != nil {
+			return exchangeError(err)
+		}
+	}
+	return nil
+}
+
+// close releases what the task holds, however it ended.
+func (t *Task) close() {
+	for _, op := range t.ops {
+		op.release(&op.taskResources)
+	}
+	cause := context.Cause(t.ctx)
+	for _, out := range t.Outputs {
+		out.close(cause)
+	}
+	t.Input.close(cause)
+	t.clock.stop()
+}

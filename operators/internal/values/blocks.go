@@ -1,0 +1,47 @@
+package values
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/sluice/sluice/serializer"
+)
+
+const (
+	// Records of these sizes share a block. Smaller ones are cheap to allocate, and
+	// larger ones cost little beside their copying.
+	minSharedBytes, maxSharedBytes = 256, 4 << 10
+	// recordsPerBlock is also about the most that a record which is kept holds on to, in its own size.
+	recordsPerBlock = 16
+)
+
+// InBlocks returns a codec for one reader that puts the byte slices of several
+// records into one allocation. It leaves alone a type with a string, which is
+// often kept as a key long after its record.
+func InBlocks[T any](codec serializer.Codec[T]) serializer.Codec[T] {
+	borrowing, ok := codec.(serializer.BorrowingCodec[T])
+	isBytes := func(typ reflect.Type) bool { return typ.Kind() == reflect.Slice && typ.Elem().Kind() == reflect.Uint8 }
+	if !ok || IsFlat[T]() || !all(reflect.TypeFor[T](), func(typ reflect.Type) bool { return isScalar(typ) || isBytes(typ) }) {
+		return codec
+	}
+	return &blocks[T]{BorrowingCodec: borrowing}
+}
+
+type blocks[T any] struct {
+	serializer.BorrowingCodec[T]
+	block []byte
+}
+
+func (b *blocks[T]) Decode(src []byte) (T, error) {
+	if len(src) < minSharedBytes || len(src) > maxSharedBytes || cap(b.block) > 2*recordsPerBlock*len(src) && b.fits(src) {
+		return b.BorrowingCodec.Decode(src)
+	}
+	if !b.fits(src) {
+		b.block = make([]byte, 0, recordsPerBlock*len(src))
+	}
+	start := len(b.block)
+	b.block = append(b.block, src...)
+	return b.Borrow(slices.Clip(b.block[start:]))
+}
+
+func (b *blocks[T]) fits(src []byte) bool { return len(src) <= cap(b.block)-len(b.block) }
