@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/operators"
 )
 
-// maxNodes bounds the mesh, in which every node talks to every other.
+// maxNodes is bounded because every node talks to every other.
 const maxNodes = 256
 
 // ErrInvalid matches an error in a [Config] or a [Submission] that trying again
@@ -37,10 +37,12 @@ type Config struct {
 	// Endpoint configures the transport. Its Name is replaced.
 	Endpoint netstack.Config
 	// Logger takes the node's log of peers and jobs. The default is silent.
+	// Nothing waits for it: see package logqueue.
 	Logger *slog.Logger
 	// Jobs are the jobs that can be run by name.
 	Jobs []operators.Definition
-	// Environment is what the jobs see. Overwrite comes from each Submission.
+	// Environment is what the jobs see. Overwrite comes from each Submission, and
+	// Logger defaults to the one above.
 	Environment operators.Environment
 }
 

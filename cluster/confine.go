@@ -7,16 +7,17 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
 
-// confine limits what submitted jobs can reach. The caller closes the Root.
-func confine(cfg *NodeConfig) (err error) {
+// confine limits what submitted jobs can reach.
+func confine(cfg *NodeConfig) (closeRoots func() error, err error) {
 	allowed := slices.Clone(cfg.AllowDial)
 	for _, pattern := range allowed {
 		if _, _, err := net.SplitHostPort(pattern); err != nil {
-			return invalidf("cannot allow dialling %q: want host:port, where either may be *", pattern)
+			return nil, invalidf("cannot allow dialling %q: want host:port, where either may be *", pattern)
 		}
 	}
 	env := &cfg.Environment
@@ -28,9 +29,34 @@ func confine(cfg *NodeConfig) (err error) {
 		return new(net.Dialer).DialContext(ctx, network, address)
 	}
 	if env.Root, err = os.OpenRoot(cmp.Or(cfg.DataDir, ".")); err != nil {
-		return fmt.Errorf("data folder: %w", err)
+		return nil, fmt.Errorf("data folder: %w", err)
 	}
-	return nil
+	data := env.Root
+	if env.TempDir == "" || env.TempRoot != nil {
+		return data.Close, nil
+	}
+	dir := env.TempDir
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(data.Name(), dir)
+	}
+	temp, err := openTempRoot(dir)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("the folder for spills: %w", err), data.Close())
+	}
+	env.TempRoot = temp
+	return func() error { return errors.Join(data.Close(), temp.Close()) }, nil
+}
+
+// openTempRoot finds out now, and not at some job's first spill, whether dir takes files.
+func openTempRoot(dir string) (*os.Root, error) {
+	probe, err := os.CreateTemp(dir, ".sluice-spill-")
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(probe.Close(), os.Remove(probe.Name())); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(dir)
 }
 
 // covers compares names, not what they resolve to, so that a job cannot reach

@@ -5,12 +5,11 @@
 // to it or to its peers. Functions are never shipped: every node builds the job
 // from its name and arguments, and the nodes compare what they built.
 //
-// A job runs on every node and no node leads. The nodes pass barriers together
-// (prepared, ran, committed), and a root cause that any of them meets ends the
-// job on all of them. Of several, they show the first that reached rank 0.
-// Rank 0 alone declares success, after it has written _SUCCESS. A node that dies
-// fails the running jobs within the endpoint's PeerTimeout, and may come back
-// under the same rank.
+// A job runs on every node. The nodes take its steps together, as package
+// operators has them (see operators.Participant), and a root cause that any of them
+// meets ends the job on all of them. Rank 0 alone declares success, after it has
+// written _SUCCESS. A node that dies fails the running jobs within the endpoint's
+// PeerTimeout, and may come back under the same rank.
 //
 // The list of nodes is fixed. There is no scheduler, no retry of a failed job,
 // and no state on disk: a node that restarts has forgotten earlier jobs. Nodes

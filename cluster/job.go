@@ -1,12 +1,14 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/operators/graph"
 )
@@ -24,32 +26,49 @@ type Job struct {
 	output     chan []byte
 	done       chan struct{}
 
-	// ctx ends with the first root cause, a *failure.
+	participant *operators.Participant
+	// ctx ends with the first root cause, an *operators.Failure.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+	drain  chan struct{}
+	group  *netstack.Group // set by the first step
 
-	retired int64 // its place in the order of ending, from 1; under node.mu
+	// These are under node.mu.
+	retired  int64 // its place in the order of ending, from 1
+	channels int   // that it may have open on one node
 
 	mu          sync.Mutex
-	reports     []report      // the latest, by rank
-	changed     chan struct{} // closed when reports or leaderLost change
-	leaderLost  *failure      // rank 0 has gone
+	shares      []share       // by rank
+	changed     chan struct{} // closed when shares change
 	parallelism int
 	graph       *graph.JobGraph
 	sampler     *sampler // while tasks may run
+	stopping    *operators.Failure
 	ended       time.Time
-	outcome     *failure
+	outcome     *operators.Failure
 }
 
-func newJob(n *Node, origin int, a announcement) *Job {
+// A share is what this node knows of one rank's part in a job.
+type share struct {
+	report
+	sample  *sample // the latest
+	sampled time.Time
+	lost    bool
+}
+
+func newJob(n *Node, origin int, a announcement, joinTimeout time.Duration) *Job {
 	j := &Job{
 		node: n, id: a.ID, origin: origin, submission: a.Submission, followed: a.Followed, started: time.Now(),
-		output: make(chan []byte), done: make(chan struct{}),
-		reports: make([]report, len(n.addrs)), changed: make(chan struct{}),
+		output: make(chan []byte), done: make(chan struct{}), drain: make(chan struct{}),
+		shares: make([]share, len(n.addrs)), changed: make(chan struct{}),
 	}
 	j.ctx, j.cancel = context.WithCancelCause(context.Background())
+	j.participant = j.newParticipant(joinTimeout)
 	return j
 }
+
+// Node returns the node that has this view of the job.
+func (j *Job) Node() *Node { return j.node }
 
 // Output delivers what a followed job prints, in whole lines, on the node that
 // it was submitted to. The job waits for the receiver. The channel is closed
@@ -71,18 +90,32 @@ func (j *Job) Err() error {
 
 // Cancel asks every node to stop the job, and does not wait. A job whose
 // results are already being committed may still succeed.
-func (j *Job) Cancel(reason string) { j.fail(&failure{Text: reason, Cancelled: true}) }
+func (j *Job) Cancel(reason string) {
+	cause := &operators.Failure{Text: reason, Cancelled: true}
+	j.participant.Fail(cause)
+	j.update(func() { j.stopping = cmp.Or(j.stopping, cause) })
+}
 
-func (j *Job) fail(f *failure) { j.cancel(f) }
+// Drain asks every node to end the job's endless sources, so that it finishes and
+// commits. Finite sources run to their end. It does not wait.
+func (j *Job) Drain() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !j.own().Draining && j.ended.IsZero() {
+		close(j.drain)
+		j.own().Draining = true
+		j.broadcastReport()
+	}
+}
 
-// blame makes a root cause of an error that arose on this node.
-func (n *Node) blame(err error, cancelled bool) *failure {
-	if f, ok := errors.AsType[*failure](err); ok {
+// blame puts an error that arose on this node into the words that all will show.
+func (n *Node) blame(err error) *operators.Failure {
+	if f, ok := errors.AsType[*operators.Failure](err); ok {
 		return f
 	}
-	f := &failure{Text: err.Error(), Cancelled: cancelled, cause: err}
+	f := &operators.Failure{Text: err.Error(), Err: err}
 	// Package os has no name for this error.
-	if strings.HasSuffix(f.Text, "path escapes from parent") {
+	if strings.Contains(f.Text, "path escapes from parent") {
 		f.Text += "; paths must be relative to the node's --data-dir, and stay inside it"
 	}
 	if len(n.addrs) > 1 {
@@ -90,6 +123,11 @@ func (n *Node) blame(err error, cancelled bool) *failure {
 	}
 	return f
 }
+
+// fail fails the job for an error that arose on this node.
+func (j *Job) fail(err error) { j.participant.Fail(j.node.blame(err)) }
+
+func (j *Job) own() *share { return &j.shares[j.node.cfg.Rank] }
 
 // update changes the job under its lock, and wakes await.
 func (j *Job) update(change func()) {
@@ -121,40 +159,39 @@ func (j *Job) await(ctx context.Context, reached func() bool) error {
 // that they never get an older report after a newer one.
 func (j *Job) tell(change func(*report)) {
 	j.update(func() {
-		own := &j.reports[j.node.cfg.Rank]
-		own.ID = j.id
-		change(own)
-		j.node.mesh.Broadcast(message{Report: new(*own)})
+		change(&j.own().report)
+		j.broadcastReport()
 	})
 }
 
+func (j *Job) broadcastReport() {
+	own := j.own().report
+	own.ID = j.id
+	j.node.control.Broadcast(message{Report: &own})
+}
+
 func (j *Job) hear(rank int, r report) {
-	if r.Failure != nil {
-		j.fail(r.Failure)
+	j.update(func() {
+		if j.shares[rank].report = r; r.Final != nil {
+			j.shares[rank].sample = r.Final
+		}
+	})
+	// Saying it again reaches a node that did not know the job when the first said it.
+	if r.Draining {
+		j.Drain()
 	}
-	j.update(func() { j.reports[rank] = r })
 }
 
 // lose fails the job for the loss of rank. Until a submitted job is announced,
 // only its origin watches the others: this node may be late to notice a restart
 // that came before the job. It cannot be once all have joined, since the new
 // process joins only when this node has dialled it.
-func (j *Job) lose(rank int, f *failure) {
-	j.mu.Lock()
-	announced := j.reports[j.origin].Step >= stepAnnounced
-	j.mu.Unlock()
-	if !announced && !j.alone && j.origin != rank && j.origin != j.node.cfg.Rank {
-		return
-	}
-	j.fail(f)
-	if rank == 0 {
-		j.update(func() { j.leaderLost = f })
-	}
-}
-
-// prepared records the plan, so that the job has a graph to show.
-func (j *Job) prepared(execution *operators.Execution, parallelism int) {
+func (j *Job) lose(rank int, cause error) {
+	var announced bool
 	j.update(func() {
-		j.parallelism, j.graph, j.sampler = parallelism, execution.Plan().Job, newSampler(execution)
+		announced, j.shares[rank].lost = j.shares[j.origin].Step >= stepAnnounced, j.shares[rank].Step > 0
 	})
+	if announced || j.alone || j.origin == rank || j.origin == j.node.cfg.Rank {
+		j.participant.Lost(rank, cause)
+	}
 }

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sluice/sluice/cluster/internal/mesh"
+	"github.com/sluice/sluice/cluster/internal/control"
+	"github.com/sluice/sluice/operators"
 )
 
 // lingerTimeout is how long a refused process stays for peers that are still
@@ -15,19 +16,19 @@ import (
 const lingerTimeout = 6 * time.Second
 
 // join waits until every node is up, and returns them.
-func (j *Job) join(timeout time.Duration) ([]mesh.Member, error) {
+func (j *Job) join(timeout time.Duration) ([]control.Member, error) {
 	n := j.node
 	expired := time.After(timeout)
 	for {
-		members, changed := n.mesh.Members()
+		members, changed := n.control.Members()
 		missing := n.missing(members)
 		if missing == "" {
 			return members, nil
 		}
 		// A standing node outlives a refusal, since the other node may be replaced.
-		if refusal := n.mesh.Refused(); refusal != nil && j.alone {
+		if refusal := n.control.Refused(); refusal != nil && j.alone {
 			n.linger(j.ctx)
-			return nil, &failure{Text: refusal.Error()}
+			return nil, &operators.Failure{Text: refusal.Error()}
 		}
 		select {
 		case <-changed:
@@ -43,8 +44,8 @@ func (n *Node) linger(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lingerTimeout)
 	defer cancel()
 	for {
-		members, changed := n.mesh.Members()
-		if !slices.ContainsFunc(members, func(m mesh.Member) bool { return !m.Met }) {
+		members, changed := n.control.Members()
+		if !slices.ContainsFunc(members, func(m control.Member) bool { return !m.Met }) {
 			return
 		}
 		select {

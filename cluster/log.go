@@ -26,11 +26,11 @@ func (n *Node) logMembers(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		if refusal := n.mesh.Refused(); refusal != nil && refusal.Error() != saidRefusal {
+		if refusal := n.control.Refused(); refusal != nil && refusal.Error() != saidRefusal {
 			saidRefusal = refusal.Error()
 			n.log.Warn("refused a node", "reason", saidRefusal)
 		}
-		members, _ := n.mesh.Members()
+		members, _ := n.control.Members()
 		switch missing := n.missing(members); {
 		case missing == "" && said != "":
 			n.log.Info("all nodes are connected", "nodes", len(members))
@@ -42,9 +42,9 @@ func (n *Node) logMembers(ctx context.Context) {
 	}
 }
 
-func logEnd(log *slog.Logger, outcome *failure, elapsed time.Duration) {
+func logEnd(log *slog.Logger, outcome *operators.Failure, elapsed time.Duration) {
 	log = log.With("elapsed", elapsed.Round(time.Millisecond).String())
-	switch outcome.state() {
+	switch stateOf(outcome) {
 	case StateFailed:
 		if task, ok := errors.AsType[*operators.TaskError](outcome); ok && task.Stack != "" {
 			log = log.With("stack", task.Stack)

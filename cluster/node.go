@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/cluster/internal/build"
-	"github.com/sluice/sluice/cluster/internal/mesh"
+	"github.com/sluice/sluice/cluster/internal/control"
 	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/netstack/logqueue"
+	"github.com/sluice/sluice/operators"
 )
 
 // stopTimeout bounds Close's wait for user functions that ignore cancellation.
@@ -25,11 +27,15 @@ var errLostEarly = errors.New("it went away as it announced the job")
 type Node struct {
 	cfg     Config
 	log     *slog.Logger
-	mesh    *mesh.Mesh[message]
+	control *control.Plane[message]
 	addrs   []string // by rank
 	maxJobs int
 	history int
 
+	// open ends when the node begins to shut down.
+	open       context.Context
+	beginClose context.CancelFunc
+	flushLogs  []func()
 	stopPulses context.CancelFunc
 	pulsing    sync.WaitGroup
 	close      func() error
@@ -37,12 +43,12 @@ type Node struct {
 	mu     sync.Mutex // taken before a Job's
 	jobs   []*Job     // oldest first
 	ended  map[State]int64
-	loads  []Load // by rank
+	loads  []heardLoad // by rank
 	closed bool
 }
 
 // listen makes a node that does not talk to its peers before start.
-func listen(ctx context.Context, cfg Config, terms []mesh.Term) (*Node, error) {
+func listen(ctx context.Context, cfg Config, terms []control.Term) (*Node, error) {
 	if err := cfg.validate(); err != nil {
 		return nil, err
 	}
@@ -51,30 +57,40 @@ func listen(ctx context.Context, cfg Config, terms []mesh.Term) (*Node, error) {
 		if err != nil {
 			return nil, fmt.Errorf("identifying this build: %w", err)
 		}
-		terms = append([]mesh.Term{{Name: "build", Value: id}}, terms...)
+		terms = append([]control.Term{{Name: "build", Value: id}}, terms...)
 	}
-	n := &Node{cfg: cfg, log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)), ended: map[State]int64{}}
+	n := &Node{cfg: cfg, ended: map[State]int64{}}
+	n.log = n.queued(cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)))
+	n.cfg.Environment.Logger = n.queued(cmp.Or(cfg.Environment.Logger, n.log))
 	var err error
-	n.mesh, err = mesh.Listen(ctx, mesh.Config[message]{
+	n.control, err = control.Listen(ctx, control.Config[message]{
 		Peers: cfg.Peers, Rank: cfg.Rank, Listen: cfg.Listen, Endpoint: cfg.Endpoint,
 		Logger: n.log, Terms: terms, Receive: n.receive, Lost: n.lost,
 	})
 	if err != nil {
 		return nil, err
 	}
-	members, _ := n.mesh.Members()
+	members, _ := n.control.Members()
 	for _, member := range members {
 		n.addrs = append(n.addrs, member.Addr)
 	}
-	n.loads = make([]Load, len(members))
+	n.loads = make([]heardLoad, len(members))
+	n.open, n.beginClose = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	return n, nil
+}
+
+// queued keeps a log that nobody reads from holding up a job.
+func (n *Node) queued(log *slog.Logger) *slog.Logger {
+	log, flush := logqueue.New(log)
+	n.flushLogs = append(n.flushLogs, flush)
+	return log
 }
 
 func (n *Node) start() {
 	var ctx context.Context
 	ctx, n.stopPulses = context.WithCancel(context.Background())
-	n.mesh.Start()
+	n.control.Start()
 	n.pulsing.Go(func() { n.pulseLoop(ctx) })
 	n.pulsing.Go(func() { n.logMembers(ctx) })
 }
@@ -86,10 +102,14 @@ func (n *Node) shutDown() error {
 	n.mu.Lock()
 	n.closed = true
 	n.mu.Unlock()
+	n.beginClose()
+	for _, flush := range n.flushLogs {
+		defer flush()
+	}
 
 	jobs := n.Jobs()
 	for _, job := range jobs {
-		job.fail(&failure{Text: n.describe(n.cfg.Rank) + " is shutting down"})
+		job.fail(&operators.Failure{Text: n.describe(n.cfg.Rank) + " is shutting down"})
 	}
 	patience, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
@@ -105,7 +125,7 @@ func (n *Node) shutDown() error {
 	}
 	n.stopPulses()
 	n.pulsing.Wait()
-	return errors.Join(err, n.mesh.Close())
+	return errors.Join(err, n.control.Close())
 }
 
 // Jobs returns the cluster's running jobs and the latest that have ended, oldest first.
@@ -126,7 +146,7 @@ func (n *Node) Job(id string) *Job {
 }
 
 // Transport returns the figures of this node's endpoint.
-func (n *Node) Transport() netstack.Stats { return n.mesh.Endpoint().Stats() }
+func (n *Node) Transport() netstack.Stats { return n.control.Endpoint().Stats() }
 
 func (n *Node) receive(rank int, m message) {
 	switch {
@@ -138,13 +158,17 @@ func (n *Node) receive(rank int, m message) {
 		}
 		// The origin's loss can overtake its last words. If it then came back,
 		// the job would wait for a node that has never heard of it.
-		if members, _ := n.mesh.Members(); !members[rank].Up {
-			job.lose(rank, n.lossOf(rank, cmp.Or(members[rank].Err, errLostEarly)))
+		if members, _ := n.control.Members(); !members[rank].Up {
+			job.lose(rank, cmp.Or(members[rank].Err, errLostEarly))
 		}
-		go job.run(settleTimeout)
+		go job.run()
 	case m.Report != nil:
 		if job := n.Job(m.Report.ID); job != nil {
 			job.hear(rank, *m.Report)
+		}
+	case m.Commit != nil:
+		if job := n.Job(m.Commit.ID); job != nil {
+			job.participant.Receive(rank, m.Commit.Data)
 		}
 	case m.Pulse != nil:
 		n.hearPulse(rank, *m.Pulse)
@@ -152,19 +176,18 @@ func (n *Node) receive(rank int, m message) {
 }
 
 func (n *Node) lost(rank int, cause error) {
+	n.mu.Lock()
+	n.loads[rank] = heardLoad{}
+	n.mu.Unlock()
 	for _, job := range n.Jobs() {
-		job.lose(rank, n.lossOf(rank, cause))
+		job.lose(rank, cause)
 	}
-}
-
-func (n *Node) lossOf(rank int, cause error) *failure {
-	return &failure{Text: fmt.Sprintf("lost %s: %v", n.describe(rank), cause), cause: cause}
 }
 
 func (n *Node) describe(rank int) string { return fmt.Sprintf("rank %d (%s)", rank, n.addrs[rank]) }
 
 // missing names the members that are not up, and is empty if there are none.
-func (n *Node) missing(members []mesh.Member) string {
+func (n *Node) missing(members []control.Member) string {
 	var names []string
 	for rank, member := range members {
 		switch {

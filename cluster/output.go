@@ -40,7 +40,8 @@ func (o *output) carry(phase string, work func() error) error {
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
-			o.job.failOrAwaitCause(err)
+			o.job.fail(err)
+			<-o.job.ctx.Done()
 			break
 		}
 	}
@@ -51,7 +52,7 @@ func (o *output) carry(phase string, work func() error) error {
 // open makes the partition and, on the origin, starts to collect from every node's.
 func (o *output) open() error {
 	j, rank := o.job, o.job.node.cfg.Rank
-	partition, err := j.node.mesh.Endpoint().NewResultPartition(j.ctx, netstack.PartitionConfig{ID: o.id(rank), Subpartitions: 1})
+	partition, err := j.node.control.Endpoint().NewResultPartition(j.ctx, netstack.PartitionConfig{ID: o.id(rank), Subpartitions: 1, Group: j.group})
 	if err != nil {
 		return err
 	}
@@ -59,7 +60,7 @@ func (o *output) open() error {
 	if rank == j.origin {
 		o.collecting.Go(func() {
 			if err := o.collect(j.ctx); err != nil {
-				j.failOrAwaitCause(fmt.Errorf("collecting the job's output: %w", err))
+				j.fail(fmt.Errorf("collecting the job's output: %w", err))
 			}
 		})
 	}
@@ -94,7 +95,7 @@ func (o *output) collect(ctx context.Context) error {
 			sources[rank].Addr = addr
 		}
 	}
-	gate, err := n.mesh.Endpoint().NewInputGate(ctx, netstack.GateConfig{Sources: sources})
+	gate, err := n.control.Endpoint().NewInputGate(ctx, netstack.GateConfig{Sources: sources, Group: o.job.group})
 	if err != nil {
 		return err
 	}

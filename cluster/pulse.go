@@ -14,6 +14,8 @@ const (
 	// ratePulses is how many pulses a job's rates span. Under backpressure a task
 	// moves in bursts, as credit arrives, so one second's count would mislead.
 	ratePulses = 5
+	// silentAfter is the age at which a node's figures no longer count.
+	silentAfter = 3 * pulseInterval
 )
 
 func (n *Node) pulseLoop(ctx context.Context) {
@@ -21,7 +23,7 @@ func (n *Node) pulseLoop(ctx context.Context) {
 	lastAt := time.Now()
 	for tick := time.Tick(pulseInterval); ; {
 		stats, now := n.Transport(), time.Now()
-		p := pulse{Jobs: map[string][]vertexSample{}, Load: Load{
+		p := pulse{Jobs: map[string]*sample{}, Load: Load{
 			MemoryBudget: stats.MemoryBudget, MemoryUsed: stats.MemoryUsed,
 			BytesSent: stats.BytesSent, BytesReceived: stats.BytesReceived,
 			BytesSentPerSec:     perSecond(stats.BytesSent-last.BytesSent, now.Sub(lastAt)),
@@ -29,12 +31,12 @@ func (n *Node) pulseLoop(ctx context.Context) {
 		}}
 		last, lastAt = p.Load, now
 		for _, job := range n.Jobs() {
-			if samples := job.sample(); samples != nil {
-				p.Jobs[job.id] = samples
+			if sample := job.sample(); sample != nil {
+				p.Jobs[job.id] = sample
 			}
 		}
 		n.hearPulse(n.cfg.Rank, pulse{Load: p.Load})
-		n.mesh.Offer(message{Pulse: &p})
+		n.control.Offer(message{Pulse: &p})
 		select {
 		case <-tick:
 		case <-ctx.Done():
@@ -43,57 +45,57 @@ func (n *Node) pulseLoop(ctx context.Context) {
 	}
 }
 
+type heardLoad struct {
+	Load
+	at time.Time
+}
+
 func (n *Node) hearPulse(rank int, p pulse) {
 	n.mu.Lock()
-	n.loads[rank] = p.Load
+	n.loads[rank] = heardLoad{p.Load, time.Now()}
 	n.mu.Unlock()
-	for id, samples := range p.Jobs {
+	for id, sample := range p.Jobs {
 		if job := n.Job(id); job != nil {
 			job.update(func() {
 				// A pulse may have been overtaken by the report with the final counts.
-				if r := &job.reports[rank]; r.Step < stepRan {
-					r.Vertices = samples
+				if s := &job.shares[rank]; s.Final == nil {
+					s.sample, s.sampled = sample, time.Now()
 				}
 			})
 		}
 	}
 }
 
-// sample measures this node's tasks into its report. It returns nil if it has none.
-func (j *Job) sample() []vertexSample {
+// sample measures this node's tasks into its share. It returns nil if it has none that may run.
+func (j *Job) sample() *sample {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.sampler == nil {
 		return nil
 	}
-	own := &j.reports[j.node.cfg.Rank]
-	own.Vertices = j.sampler.sample()
-	return own.Vertices
+	own := j.own()
+	own.sample, own.sampled = j.sampler.sample(), time.Now()
+	return own.sample
 }
 
-// A vertexSample sums up one node's subtasks of a vertex. It is never changed once made.
-type vertexSample struct {
-	Running                     int
-	Backpressure                float64
-	InputBacklog, OutputBacklog int64
+func (j *Job) tellFinalFigures() {
+	final := j.sample()
+	j.tell(func(r *report) { r.Final, j.sampler = final, nil })
+}
+
+// A sample is the figures of one node's share of a job. It is never changed once made.
+type sample struct {
+	Tasks            []taskSample
+	Counters, Gauges map[string]int64 `json:",omitempty"`
+}
+
+type taskSample struct {
+	SubtaskStatus
+	Vertex                      int
+	InputBacklog, OutputBacklog int64 `json:",omitempty"`
+	InputRead, InputSize        int64 `json:",omitempty"`
+	WaitingSplits               int   `json:",omitempty"`
 	Operators                   []OperatorStatus
-}
-
-func (v *vertexSample) add(other vertexSample) {
-	v.Running += other.Running
-	v.Backpressure = max(v.Backpressure, other.Backpressure)
-	v.InputBacklog += other.InputBacklog
-	v.OutputBacklog += other.OutputBacklog
-	for i, op := range other.Operators {
-		if i == len(v.Operators) {
-			v.Operators = append(v.Operators, OperatorStatus{Name: op.Name})
-		}
-		sum := &v.Operators[i]
-		sum.RecordsIn += op.RecordsIn
-		sum.RecordsOut += op.RecordsOut
-		sum.RecordsInPerSec += op.RecordsInPerSec
-		sum.RecordsOutPerSec += op.RecordsOutPerSec
-	}
 }
 
 // A sampler turns the tasks' totals into rates.
@@ -111,32 +113,50 @@ func newSampler(execution *operators.Execution) *sampler {
 	return &sampler{execution: execution, recent: []totals{{execution.Stats(), time.Now()}}}
 }
 
-func (s *sampler) sample() []vertexSample {
+func (s *sampler) sample() *sample {
 	tasks, now := s.execution.Stats(), time.Now()
-	elapsed := now.Sub(s.recent[0].at)
-	vertices := make([]vertexSample, len(s.execution.Plan().Job.Vertices))
+	result := &sample{Counters: s.execution.Counters(), Gauges: s.execution.Gauges()}
 	for i, task := range tasks {
-		before := s.recent[0].tasks[i]
-		one := vertexSample{
-			Backpressure: min(1, max(0, perSecond(int64(task.Backpressure-before.Backpressure), elapsed)/float64(time.Second))),
-			InputBacklog: task.InputBacklog, OutputBacklog: task.OutputBacklog,
-		}
-		if task.State == operators.TaskRunning {
-			one.Running = 1
-		}
-		for k, op := range task.Operators {
-			one.Operators = append(one.Operators, OperatorStatus{
-				Name: op.Name, RecordsIn: op.RecordsIn, RecordsOut: op.RecordsOut,
-				RecordsInPerSec:  perSecond(op.RecordsIn-before.Operators[k].RecordsIn, elapsed),
-				RecordsOutPerSec: perSecond(op.RecordsOut-before.Operators[k].RecordsOut, elapsed),
-			})
-		}
-		vertices[task.Vertex].add(one)
+		result.Tasks = append(result.Tasks, sampleTask(task, s.recent[0].tasks[i], now.Sub(s.recent[0].at)))
 	}
 	if s.recent = append(s.recent, totals{tasks, now}); len(s.recent) > ratePulses {
 		s.recent = slices.Delete(s.recent, 0, 1)
 	}
-	return vertices
+	return result
+}
+
+func sampleTask(task, before operators.TaskStats, elapsed time.Duration) taskSample {
+	t := taskSample{
+		Vertex: task.Vertex, InputBacklog: task.InputBacklog, OutputBacklog: task.OutputBacklog,
+		InputRead: task.InputRead, InputSize: task.InputSize, WaitingSplits: task.SplitsWaiting,
+	}
+	for k, op := range task.Operators {
+		t.Operators = append(t.Operators, OperatorStatus{
+			Name: op.Name, RecordsIn: op.RecordsIn, RecordsOut: op.RecordsOut,
+			RecordsInPerSec:  perSecond(op.RecordsIn-before.Operators[k].RecordsIn, elapsed),
+			RecordsOutPerSec: perSecond(op.RecordsOut-before.Operators[k].RecordsOut, elapsed),
+		})
+	}
+	share := func(d time.Duration) float64 {
+		return min(1, max(0, perSecond(int64(d), elapsed)/float64(time.Second)))
+	}
+	head := t.Operators[0]
+	t.SubtaskStatus = SubtaskStatus{
+		Subtask: task.Subtask, Node: task.Node, Running: task.State == operators.TaskRunning,
+		RecordsIn: head.RecordsIn, RecordsOut: head.RecordsOut, RecordsInPerSec: head.RecordsInPerSec, RecordsOutPerSec: head.RecordsOutPerSec,
+		Busy: share(task.Busy - before.Busy), Idle: share(task.Idle - before.Idle), Backpressure: share(task.Backpressure - before.Backpressure),
+	}
+	return t
+}
+
+// withoutRates leaves only what still holds of a task that has ended, or gone silent.
+func (t taskSample) withoutRates() taskSample {
+	t.RecordsInPerSec, t.RecordsOutPerSec, t.Busy, t.Idle, t.Backpressure = 0, 0, 0, 0, 0
+	t.InputBacklog, t.OutputBacklog, t.Operators = 0, 0, slices.Clone(t.Operators)
+	for i := range t.Operators {
+		t.Operators[i].RecordsInPerSec, t.Operators[i].RecordsOutPerSec = 0, 0
+	}
+	return t
 }
 
 func perSecond(count int64, elapsed time.Duration) float64 {

@@ -21,7 +21,8 @@ type RunConfig struct {
 // Run runs s together with the other peers, which must be given the same s and
 // may start in any order. It returns nil on all of them or the root cause on
 // all of them, except that a node which loses rank 0 just before its verdict
-// returns an error that points to _SUCCESS. Cancelling ctx cancels the job everywhere.
+// returns an error that points to _SUCCESS. Cancelling ctx cancels the job
+// everywhere, and closing the Drain of any one's Environment drains it everywhere.
 func Run(ctx context.Context, s Submission, cfg RunConfig) error {
 	if err := cfg.check(s); err != nil {
 		return err
@@ -35,19 +36,21 @@ func Run(ctx context.Context, s Submission, cfg RunConfig) error {
 	}
 
 	// The job exists before any peer can speak of it, so it needs no announcement.
-	job := newJob(n, 0, announcement{ID: "run", Submission: s})
+	job := newJob(n, 0, announcement{ID: "run", Submission: s}, timeout)
 	job.alone = true
 	n.jobs = []*Job{job}
 	if cfg.Started != nil {
 		cfg.Started(job)
 	}
 	n.start()
-	go job.run(timeout)
+	go job.run()
 
 	select {
 	case <-job.done:
 	case <-ctx.Done():
-		job.fail(n.blame(context.Cause(ctx), true))
+		cause := *n.blame(context.Cause(ctx))
+		cause.Cancelled = true
+		job.participant.Fail(&cause)
 	case <-job.ctx.Done():
 	}
 	// Close waits for the job, but not for ever for a function that will not stop.

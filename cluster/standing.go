@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice/sluice/cluster/internal/control"
 	"github.com/sluice/sluice/cluster/internal/jsontext"
-	"github.com/sluice/sluice/cluster/internal/mesh"
 )
 
 // settleTimeout is how long a submitted job waits for a node that its origin
@@ -27,7 +27,8 @@ var (
 var errClosed = fmt.Errorf("%w: this node is shutting down", ErrNotReady)
 
 // NodeConfig configures a standing node. The Root and Dial of its Environment
-// come from DataDir and AllowDial, and jobs have no standard input.
+// come from DataDir and AllowDial, and jobs have no standard input. Its TempDir
+// may be anywhere; a relative one is taken from DataDir.
 type NodeConfig struct {
 	Config
 	// DataDir is the folder that jobs read and write in. The default is the working directory.
@@ -47,17 +48,17 @@ func Start(ctx context.Context, cfg NodeConfig) (*Node, error) {
 	if cfg.MaxJobs < 0 || cfg.History < 0 {
 		return nil, invalidf("the limits on running and remembered jobs cannot be negative")
 	}
-	if err := confine(&cfg); err != nil {
+	closeRoots, err := confine(&cfg)
+	if err != nil {
 		return nil, err
 	}
-	root := cfg.Environment.Root
-	n, err := listen(ctx, cfg.Config, []mesh.Term{{Name: "job"}})
+	n, err := listen(ctx, cfg.Config, []control.Term{{Name: "job"}})
 	if err != nil {
-		return nil, errors.Join(err, root.Close())
+		return nil, errors.Join(err, closeRoots())
 	}
 	n.maxJobs, n.history = cmp.Or(cfg.MaxJobs, 16), cmp.Or(cfg.History, 100)
 	leave := n.close
-	n.close = func() error { return errors.Join(leave(), root.Close()) }
+	n.close = func() error { return errors.Join(leave(), closeRoots()) }
 	n.start()
 	return n, nil
 }
@@ -74,7 +75,7 @@ func (n *Node) ready() error {
 	if n.closed {
 		return errClosed
 	}
-	members, _ := n.mesh.Members()
+	members, _ := n.control.Members()
 	if missing := n.missing(members); missing != "" {
 		return fmt.Errorf("%w: waiting for %s", ErrNotReady, missing)
 	}
@@ -96,8 +97,8 @@ func (n *Node) Submit(s Submission, follow bool) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	n.mesh.Broadcast(message{Announcement: &a})
-	go job.run(settleTimeout)
+	n.control.Broadcast(message{Announcement: &a})
+	go job.run()
 	return job, nil
 }
 
@@ -112,13 +113,16 @@ func (n *Node) admit(origin int, a announcement) (*Job, error) {
 		if err := n.ready(); err != nil {
 			return nil, err
 		}
+		if n.maxJobs == 0 {
+			return nil, invalidf("this node was started for one job, and takes no other")
+		}
 		if n.running() >= n.maxJobs {
 			return nil, fmt.Errorf("%w: the limit is %d (--max-jobs)", ErrBusy, n.maxJobs)
 		}
 	} else if n.closed {
 		return nil, errClosed
 	}
-	job := newJob(n, origin, a)
+	job := newJob(n, origin, a, settleTimeout)
 	n.jobs = append(n.jobs, job)
 	return job, nil
 }

@@ -2,9 +2,9 @@ package cluster
 
 import (
 	"maps"
-	"slices"
 	"time"
 
+	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/operators/graph"
 )
 
@@ -19,8 +19,8 @@ const (
 	StateCancelled State = "cancelled"
 )
 
-// state returns the state of a job that ended with f, which is nil for success.
-func (f *failure) state() State {
+// stateOf returns the state of a job that ended with f, which is nil for success.
+func stateOf(f *operators.Failure) State {
 	switch {
 	case f == nil:
 		return StateSucceeded
@@ -38,6 +38,10 @@ type NodeStatus struct {
 	Up    bool   `json:"up"`
 	Error string `json:"error,omitempty"` // why it is not up, if known
 	Cores int    `json:"cores"`
+	// AgeSeconds is the age of the figures. Past three seconds the node is Silent,
+	// though still up until the peer timeout, and its rates are left out.
+	AgeSeconds float64 `json:"age_seconds"`
+	Silent     bool    `json:"silent"`
 	Load
 }
 
@@ -57,11 +61,20 @@ type JobStatus struct {
 	ID string `json:"id"`
 	// Submission's Parallelism is the one in use, once the job is planned.
 	Submission
-	State    State          `json:"state"`
+	State State `json:"state"`
+	// Stopping says that a running job has failed or been cancelled, for the reason
+	// in Error, and StoppingAt names the tasks or nodes that have yet to stop.
+	Stopping   bool     `json:"stopping,omitempty"`
+	StoppingAt []string `json:"stopping_at,omitempty"`
+	// Draining says that a running job's endless sources have been told to end.
+	Draining bool           `json:"draining,omitempty"`
 	Error    string         `json:"error,omitempty"`
 	Started  time.Time      `json:"started"`
 	Seconds  float64        `json:"seconds"`            // how long it has run
 	Vertices []VertexStatus `json:"vertices,omitempty"` // producers first; none before the job is planned
+	// Counters and Gauges are the job's own, by name.
+	Counters map[string]int64 `json:"counters,omitempty"`
+	Gauges   map[string]int64 `json:"gauges,omitempty"`
 }
 
 // VertexStatus is one chain of operators, over all its subtasks.
@@ -76,8 +89,38 @@ type VertexStatus struct {
 	Backpressure  float64 `json:"backpressure"`
 	InputBacklog  int64   `json:"input_backlog"`  // bytes waiting to be read
 	OutputBacklog int64   `json:"output_backlog"` // bytes waiting to be sent
-	// Bottleneck is true if this vertex holds back a producer and is not itself held back.
+	// Busy and Idle are the shares of time of the busiest subtask.
+	Busy float64 `json:"busy"`
+	Idle float64 `json:"idle"`
+	// Bottleneck is true if this vertex holds back a producer and is not itself held
+	// back. If no vertex does, it is true of the busiest, if that is mostly busy.
 	Bottleneck bool `json:"bottleneck"`
+	// InputRead of InputSize says how far a source has come, in bytes of files or
+	// else in records. The size is 0 if it is not known.
+	InputRead int64 `json:"input_read,omitempty"`
+	InputSize int64 `json:"input_size,omitempty"`
+	// WaitingSplits counts the splits that a source has yet to open.
+	WaitingSplits int `json:"waiting_splits,omitempty"`
+	// Subtasks are in order. Those of a node that has not yet been heard are missing.
+	Subtasks []SubtaskStatus `json:"subtasks,omitempty"`
+}
+
+// SubtaskStatus is one task. Its records are those of the chain's first operator.
+type SubtaskStatus struct {
+	Subtask          int     `json:"subtask"`
+	Node             int     `json:"node"` // its rank
+	Running          bool    `json:"running"`
+	RecordsIn        int64   `json:"records_in"`
+	RecordsOut       int64   `json:"records_out"`
+	RecordsInPerSec  float64 `json:"records_in_per_sec"`
+	RecordsOutPerSec float64 `json:"records_out_per_sec"`
+	// Busy, Idle and Backpressure are the shares of time, from 0 to 1, for which it
+	// worked, waited for input and waited to write.
+	Busy         float64 `json:"busy"`
+	Idle         float64 `json:"idle"`
+	Backpressure float64 `json:"backpressure"`
+	// Stale says that its node is silent: the counts are old, and the rates left out.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // InputStatus is an exchange that feeds a vertex.
@@ -97,14 +140,20 @@ type OperatorStatus struct {
 
 // Nodes returns the cluster's members, by rank.
 func (n *Node) Nodes() []NodeStatus {
-	members, _ := n.mesh.Members()
+	members, _ := n.control.Members()
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	nodes := make([]NodeStatus, len(members))
 	for rank, member := range members {
 		node := NodeStatus{Rank: rank, Addr: member.Addr, Self: rank == n.cfg.Rank, Up: member.Up}
 		if member.Up {
-			node.Cores, node.Load = member.Cores, n.loads[rank]
+			heard := n.loads[rank]
+			if node.Cores, node.Load = member.Cores, heard.Load; !heard.at.IsZero() {
+				node.AgeSeconds = time.Since(heard.at).Seconds()
+			}
+			if node.Silent = !node.Self && node.AgeSeconds > silentAfter.Seconds(); node.Silent {
+				node.BytesSentPerSec, node.BytesReceivedPerSec = 0, 0
+			}
 		} else if member.Err != nil {
 			node.Error = member.Err.Error()
 		}
@@ -121,73 +170,4 @@ func (n *Node) JobCounts() map[State]int64 {
 	counts := maps.Clone(n.ended)
 	counts[StateRunning] = int64(n.running())
 	return counts
-}
-
-// Status returns the job's state and figures.
-func (j *Job) Status() JobStatus {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	status := JobStatus{
-		ID: j.id, Submission: j.submission, State: StateRunning,
-		Started: j.started, Seconds: time.Since(j.started).Seconds(),
-	}
-	if !j.ended.IsZero() {
-		status.State, status.Seconds = j.outcome.state(), j.ended.Sub(j.started).Seconds()
-	}
-	if j.outcome != nil {
-		status.Error = j.outcome.Text
-	}
-	if j.graph != nil {
-		status.Parallelism = j.parallelism
-		for _, vertex := range j.graph.Vertices {
-			status.Vertices = append(status.Vertices, j.vertexStatus(vertex))
-		}
-		markBottlenecks(status.Vertices)
-	}
-	return status
-}
-
-func (j *Job) vertexStatus(vertex graph.JobVertex) VertexStatus {
-	var sum vertexSample
-	for _, r := range j.reports {
-		if vertex.ID < len(r.Vertices) {
-			sum.add(r.Vertices[vertex.ID])
-		}
-	}
-	if !j.ended.IsZero() {
-		sum = vertexSample{Operators: sum.Operators}
-		for i := range sum.Operators {
-			sum.Operators[i].RecordsInPerSec, sum.Operators[i].RecordsOutPerSec = 0, 0
-		}
-	}
-	status := VertexStatus{
-		Name: vertex.Name, Parallelism: vertex.Parallelism, Running: sum.Running, Operators: sum.Operators,
-		Backpressure: sum.Backpressure, InputBacklog: sum.InputBacklog, OutputBacklog: sum.OutputBacklog,
-	}
-	for _, edge := range vertex.Inputs {
-		status.Inputs = append(status.Inputs, InputStatus{Vertex: edge.Producer, Partitioning: edge.Partitioning})
-	}
-	return status
-}
-
-// markBottlenecks follows backpressure downstream to where it ends. Of a
-// producer's several consumers, the one with the most waiting is to blame.
-func markBottlenecks(vertices []VertexStatus) {
-	const heldBack = 0.5
-	for producer := range vertices {
-		if vertices[producer].Backpressure < heldBack {
-			continue
-		}
-		var slowest *VertexStatus
-		for i := range vertices {
-			consumer := &vertices[i]
-			reads := slices.ContainsFunc(consumer.Inputs, func(in InputStatus) bool { return in.Vertex == producer })
-			if reads && (slowest == nil || consumer.InputBacklog > slowest.InputBacklog) {
-				slowest = consumer
-			}
-		}
-		if slowest != nil && slowest.Backpressure < heldBack {
-			slowest.Bottleneck = true
-		}
-	}
 }

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	"github.com/sluice/sluice/cluster/internal/mesh"
+	"github.com/sluice/sluice/cluster/internal/control"
+	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators"
 )
 
@@ -19,6 +21,10 @@ type Submission struct {
 	Parallelism int      `json:"parallelism,omitempty"` // 0: the nodes times the cores of the smallest, or fewer if memory is short
 	Overwrite   bool     `json:"overwrite,omitempty"`   // replace the contents of an output folder
 	NoChaining  bool     `json:"no_chaining,omitempty"`
+	// Flush is how long a record may wait for its buffer to fill: a time such as
+	// 10ms, always or never. Compress is none, s2 or zstd. Empty leaves the node's setting.
+	Flush    string `json:"flush,omitempty"`
+	Compress string `json:"compress,omitempty"`
 }
 
 // Build builds the job from the one of jobs that s names. Its errors match [ErrInvalid].
@@ -33,6 +39,9 @@ func (s Submission) Build(jobs []operators.Definition) (job *operators.Job, err 
 	}
 	if s.Parallelism < 0 {
 		return nil, invalidf("parallelism %d is negative", s.Parallelism)
+	}
+	if _, err := s.Configure(operators.Environment{}); err != nil {
+		return nil, err
 	}
 	// One job's mistake must not end a node that is running others.
 	defer func() {
@@ -60,9 +69,33 @@ func (s Submission) Build(jobs []operators.Definition) (job *operators.Job, err 
 	return job, nil
 }
 
+var compressions = map[string]netstack.Compression{"none": netstack.CompressionNone, "s2": netstack.CompressionS2, "zstd": netstack.CompressionZstd}
+
+// Configure returns env with the settings of s. Its errors match [ErrInvalid].
+func (s Submission) Configure(env operators.Environment) (operators.Environment, error) {
+	env.Overwrite = s.Overwrite
+	switch interval, err := time.ParseDuration(s.Flush); {
+	case s.Flush == "":
+	case s.Flush == "never":
+		env.FlushInterval = netstack.FlushNever
+	case s.Flush == "always", err == nil && interval == 0:
+		env.FlushInterval = netstack.FlushAlways
+	case err != nil || interval < 0:
+		return env, invalidf("flush is %q: want a time such as 10ms, always or never", s.Flush)
+	default:
+		env.FlushInterval = interval
+	}
+	if method, known := compressions[s.Compress]; known {
+		env.Compression = method
+	} else if s.Compress != "" {
+		return env, invalidf("compress is %q: want none, s2 or zstd", s.Compress)
+	}
+	return env, nil
+}
+
 // terms is what the processes of one [Run] must agree on.
-func (s Submission) terms() []mesh.Term {
-	return []mesh.Term{
+func (s Submission) terms() []control.Term {
+	return []control.Term{
 		{Name: "job", Value: s.Job},
 		{Name: "arguments", Value: fmt.Sprintf("%q", s.Args)},
 		{Name: "parallelism", Value: strconv.Itoa(s.Parallelism)},

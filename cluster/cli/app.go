@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,10 +23,6 @@ const (
 	exitFailed = 1
 	exitUsage  = 2
 )
-
-// stopTimeout is how long a command has to clean up after a signal. It is
-// within the 30 seconds that Kubernetes and Slurm allow.
-const stopTimeout = 20 * time.Second
 
 // An App describes a binary.
 type App struct {
@@ -47,20 +42,15 @@ func Main(app App) {
 	app.Name = cmp.Or(app.Name, strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"))
 	// A reader that has had enough must not end the process before it has removed its files.
 	signal.Ignore(syscall.SIGPIPE)
-	ctx, restore := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, func() {
-		restore()
-		time.Sleep(stopTimeout)
-		fmt.Fprintf(os.Stderr, "%s: still not stopped after %v\n", app.Name, stopTimeout)
-		os.Exit(exitFailed)
-	})
-	os.Exit(program{App: app, console: newConsole()}.execute(ctx))
+	p := program{App: app, console: newConsole(), signals: &signals{drain: make(chan struct{})}}
+	os.Exit(p.execute(p.watchSignals()))
 }
 
 // A program is an App on its console.
 type program struct {
 	App
 	console *console
+	signals *signals
 }
 
 func (p program) execute(ctx context.Context) int {
@@ -89,6 +79,7 @@ func (p program) execute(ctx context.Context) int {
 	started := false
 	noteStart(root, &started)
 	cmd, err := root.ExecuteContextC(ctx)
+	p.console.flushLogs()
 	switch {
 	case err == nil:
 		return 0

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"io"
+	"log/slog"
 	"os"
 	"strings"
 	"sync"
@@ -11,23 +12,39 @@ import (
 	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/sluice/sluice/netstack/logqueue"
 )
 
 // A console keeps results and logs from being mixed up with the progress line.
 type console struct {
 	brokenPipe   atomic.Bool
-	stopProgress func() // only the command's goroutine uses it
+	stopProgress func() (summary string) // only the command's goroutine uses it
+	logFlushes   []func()                // likewise
 
 	mu    sync.Mutex // held while writing to the terminal
 	shown int        // the width of the progress line, if one is showing
 }
 
-func newConsole() *console { return &console{stopProgress: func() {}} }
+func newConsole() *console { return &console{} }
 
 func (c *console) stdout() io.Writer { return c.stream(os.Stdout) }
 func (c *console) stderr() io.Writer { return c.stream(os.Stderr) }
 
 func (c *console) stream(file *os.File) io.Writer { return stream{c, file, isTerminal(file)} }
+
+// queued keeps a standard error that nobody reads from holding up whoever logs.
+func (c *console) queued(log *slog.Logger) *slog.Logger {
+	log, flush := logqueue.New(log)
+	c.logFlushes = append(c.logFlushes, flush)
+	return log
+}
+
+func (c *console) flushLogs() {
+	for _, flush := range c.logFlushes {
+		flush()
+	}
+}
 
 // readerLeft reports whether the output went to a pipe that was closed, as
 // by head. That needs no error message.
@@ -71,4 +88,15 @@ func printable(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// firstWrite calls a function before the first write to a writer.
+type firstWrite struct {
+	io.Writer
+	before func()
+}
+
+func (w firstWrite) Write(data []byte) (int, error) {
+	w.before()
+	return w.Writer.Write(data)
 }

@@ -19,6 +19,8 @@ func (p program) addJobs(parent *cobra.Command, s *cluster.Submission, run func(
 	shared.IntVar(&s.Parallelism, "parallelism", 0, "subtasks per operator (default: the nodes times the cores of the smallest, or fewer if memory is short)")
 	shared.BoolVar(&s.NoChaining, "no-chaining", false, "give every operator a task of its own")
 	shared.BoolVar(&s.Overwrite, "overwrite", false, "replace the contents of an output folder that is not empty")
+	shared.StringVar(&s.Flush, "flush", "", "longest `time` for which a busy exchange holds a record to fill a buffer, or always or never (default 10ms)")
+	shared.StringVar(&s.Compress, "compress", "", "`method` for records that go to another node: none, s2 or zstd (default none)")
 
 	// What follows an unknown job's name is that job's, so the name is the error.
 	parent.Flags().SetInterspersed(false)

@@ -52,9 +52,19 @@ func (p program) printJobs(jobs []cluster.JobStatus) error {
 	fmt.Fprintln(table, "ID\tJOB\tSTATE\tSTARTED\tTIME\tERROR")
 	for _, job := range jobs {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%.1fs\t%s\n",
-			cell(job.ID), cell(job.Job), cell(string(job.State)), job.Started.Local().Format(time.DateTime), job.Seconds, cell(job.Error))
+			cell(job.ID), cell(job.Job), cell(stateOf(job)), job.Started.Local().Format(time.DateTime), job.Seconds, cell(job.Error))
 	}
 	return table.Flush()
+}
+
+func stateOf(job cluster.JobStatus) string {
+	switch {
+	case job.Stopping:
+		return "stopping"
+	case job.Draining:
+		return "draining"
+	}
+	return string(job.State)
 }
 
 func (p program) cancelCommand() *cobra.Command {
@@ -71,7 +81,7 @@ func (p program) cancelCommand() *cobra.Command {
 				case err != nil || job.State == cluster.StateCancelled:
 					return err
 				case job.State == cluster.StateRunning:
-					return fmt.Errorf("job %s has been told to stop, but has not yet done so", job.ID)
+					return fmt.Errorf("job %s has been told to stop, but has not yet done so: %s", job.ID, strings.Join(job.StoppingAt, "; "))
 				}
 				return fmt.Errorf("job %s has already %s", job.ID, job.State)
 			})

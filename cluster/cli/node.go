@@ -2,33 +2,16 @@ package cli
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
-	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/cluster/cli/options"
-	"github.com/sluice/sluice/cluster/httpapi"
 	"github.com/sluice/sluice/cluster/internal/build"
-	"github.com/sluice/sluice/netstack/credentials"
-)
-
-const (
-	defaultHTTPAddr = "127.0.0.1:8081"
-
-	httpReadTimeout    = 30 * time.Second
-	httpIdleTimeout    = 2 * time.Minute
-	httpDrainTimeout   = 3 * time.Second
-	httpMaxHeaderBytes = 64 << 10
 )
 
 func (p program) nodeCommand() *cobra.Command {
@@ -64,7 +47,7 @@ and so on. The command line wins.`,
 	}
 	flags := cmd.Flags()
 	node.register(flags)
-	web.register(flags)
+	web.register(flags, defaultHTTPAddr, "`address` of the API and the dashboard")
 	flags.StringVar(&cfg.DataDir, "data-dir", ".", "`folder` outside which jobs can neither read nor write")
 	flags.StringSliceVar(&cfg.AllowDial, "allow-dial", nil, "`host:port` that jobs may connect to, where either half may be *; repeatable")
 	flags.IntVar(&cfg.MaxJobs, "max-jobs", 16, "running jobs at which more are refused")
@@ -84,64 +67,19 @@ func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// webFlags configure a node's HTTP server.
-type webFlags struct {
-	addr      string
-	tokenFile string
-	tls       credentials.Files
-	pprof     bool
-}
-
-func (f *webFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.addr, "http", defaultHTTPAddr, "`address` of the API and the dashboard")
-	flags.StringVar(&f.tokenFile, "token-file", "", "`file` with the token that HTTP clients must show (or set $SLUICE_TOKEN)")
-	flags.StringVar(&f.tls.Cert, "http-tls-cert", "", "PEM `file` with a certificate, to serve HTTPS")
-	flags.StringVar(&f.tls.Key, "http-tls-key", "", "PEM `file` with that certificate's private key")
-	flags.BoolVar(&f.pprof, "pprof", false, "serve Go's profiles under /debug/pprof/")
-}
-
-func (f webFlags) listen() (l net.Listener, cfg httpapi.Config, url string, err error) {
-	if (f.tls.Cert == "") != (f.tls.Key == "") {
-		return nil, cfg, "", options.Usagef("--http-tls-cert and --http-tls-key go together")
-	}
-	secure, err := credentials.TLS(f.tls)
-	if err != nil {
-		return nil, cfg, "", err
-	}
-	cfg.Pprof = f.pprof
-	if cfg.Token, err = readToken(f.tokenFile); err != nil {
-		return nil, cfg, "", err
-	}
-	switch l, err = httpapi.Listen(f.addr, cfg); {
-	case errors.Is(err, httpapi.ErrNeedsToken):
-		return nil, cfg, "", options.Usagef("--http %w: give --token-file or set $SLUICE_TOKEN", err)
-	case err != nil:
-		return nil, cfg, "", fmt.Errorf("--http: %w", err)
-	case secure != nil:
-		return tls.NewListener(l, secure), cfg, "https://" + l.Addr().String(), nil
-	}
-	return l, cfg, "http://" + l.Addr().String(), nil
-}
-
-func serveNode(ctx context.Context, cfg cluster.NodeConfig, web webFlags) error {
-	listener, api, url, err := web.listen()
+func serveNode(ctx context.Context, cfg cluster.NodeConfig, flags webFlags) error {
+	web, err := flags.listen()
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
+	defer web.listener.Close()
 	node, err := cluster.Start(ctx, cfg)
 	if err != nil {
 		return explainInsecure(err)
 	}
 	log := cfg.Logger
-	server := &http.Server{
-		Handler:     httpapi.NewHandler(node, api),
-		ReadTimeout: httpReadTimeout, IdleTimeout: httpIdleTimeout, MaxHeaderBytes: httpMaxHeaderBytes,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
-	log.Info("node started", "url", url, "rank", cfg.Rank, "nodes", len(node.Nodes()), "data_dir", cfg.DataDir, "version", build.Version())
+	served := web.serve(node, log)
+	log.Info("node started", "url", web.url, "rank", cfg.Rank, "nodes", len(node.Nodes()), "data_dir", cfg.DataDir, "version", build.Version())
 
 	select {
 	case err = <-served:
@@ -149,11 +87,5 @@ func serveNode(ctx context.Context, cfg cluster.NodeConfig, web webFlags) error 
 		log.Info("node stopping", "cause", context.Cause(ctx).Error())
 	}
 	// The node goes first, so that the clients who follow its jobs are told why they ended.
-	err = errors.Join(err, node.Close())
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), httpDrainTimeout)
-	defer cancel()
-	if server.Shutdown(drain) != nil {
-		err = errors.Join(err, server.Close())
-	}
-	return err
+	return errors.Join(err, node.Close(), web.shutDown())
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/pflag"
 
@@ -59,7 +60,8 @@ func (f *nodeFlags) config(p program) (cluster.Config, error) {
 	if f.logFormat != "text" && f.logFormat != "json" {
 		return cfg, options.Usagef("--log-format is %q: want text or json", f.logFormat)
 	}
-	cfg.Logger = f.logger(p.console.stderr(), f.logLevel)
+	cfg.Logger = p.console.queued(f.logger(p.console.stderr(), f.logLevel))
+	cfg.Environment.Logger = cfg.Logger
 	var err error
 	if cfg.Rank, err = f.findRank(len(cfg.Peers), cfg.Logger); err != nil {
 		return cfg, err
@@ -68,7 +70,7 @@ func (f *nodeFlags) config(p program) (cluster.Config, error) {
 	// At info the transport reports each link that ends, which every clean exit causes.
 	cfg.Endpoint.Logger = cfg.Logger
 	if f.logLevel == slog.LevelInfo {
-		cfg.Endpoint.Logger = f.logger(p.console.stderr(), slog.LevelWarn)
+		cfg.Endpoint.Logger = p.console.queued(f.logger(p.console.stderr(), slog.LevelWarn))
 	}
 	return cfg, err
 }
@@ -106,6 +108,17 @@ func (f *nodeFlags) findRank(peers int, log *slog.Logger) (int, error) {
 		return 0, options.Usagef("--peers needs --rank, unless Open MPI, MPICH, srun or Kubernetes starts the process")
 	}
 	return place.Rank, nil
+}
+
+// warnOfPrinting has a job that prints say so once if a launcher merges the output
+// of several processes, since that may cut into lines however they are written.
+func warnOfPrinting(cfg *cluster.Config) {
+	if place, err := launcher.Detect(os.Getenv, ""); err == nil && place.Size > 1 {
+		log := cfg.Logger
+		cfg.Environment.Stdout = firstWrite{cfg.Environment.Stdout, sync.OnceFunc(func() {
+			log.Warn("the launcher merges what its processes print, and may tear lines: write to a folder instead, as with --output", "launcher", place.Launcher)
+		})}
+	}
 }
 
 // explainInsecure puts the transport's refusal to listen in terms of flags.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,8 @@ func (p program) runCommand() *cobra.Command {
 	var (
 		s           cluster.Submission
 		node        nodeFlags
+		web         webFlags
+		drain       bool
 		localNodes  int
 		joinTimeout time.Duration
 	)
@@ -30,12 +33,13 @@ prints its own subtasks' results, and exits with the status of the whole job.`,
 	}
 	flags := cmd.PersistentFlags()
 	node.register(flags)
+	web.register(flags, "", "`address` at which to serve the dashboard and the API while the job runs")
+	flags.BoolVar(&drain, "drain", false, "on the first Ctrl-C or SIGTERM, end the endless sources and let the job finish and commit")
 	flags.IntVar(&localNodes, "local-nodes", 1, "nodes to run within this process, joined by TCP")
 	flags.DurationVar(&joinTimeout, "join-timeout", 2*time.Minute, "how long to wait for the other nodes")
 
 	p.addJobs(cmd, &s, func(cmd *cobra.Command) error {
 		cfg, err := node.config(p)
-		defer p.console.hideProgress()
 		switch {
 		case err != nil:
 			return err
@@ -43,19 +47,44 @@ prints its own subtasks' results, and exits with the status of the whole job.`,
 			return options.Usagef("--join-timeout must be above zero")
 		case len(cfg.Peers) == 0 && cfg.Listen != "":
 			return options.Usagef("--listen needs --peers")
-		case len(cfg.Peers) == 0:
-			return p.runLocally(cmd.Context(), s, cfg, localNodes)
-		case localNodes != 1:
+		case localNodes != 1 && len(cfg.Peers) > 0:
 			return options.Usagef("--local-nodes and --peers exclude each other")
+		case localNodes != 1 && web.addr != "":
+			return options.Usagef("--local-nodes and --http exclude each other")
 		}
-		return explainInsecure(cluster.Run(cmd.Context(), s, cluster.RunConfig{
-			Config: cfg, JoinTimeout: joinTimeout,
-			Started: func(job *cluster.Job) {
-				p.console.showProgress(func() progress { return progressOfJob(job.Status()) })
-			},
-		}))
+		warnOfPrinting(&cfg)
+		if drain {
+			cfg.Environment.Drain = p.signals.drain
+			p.signals.drainFirst.Store(true)
+		}
+		if len(cfg.Peers) == 0 && web.addr == "" {
+			err = p.runLocally(cmd.Context(), s, cfg, localNodes)
+		} else {
+			err = p.runAsNode(cmd.Context(), s, cluster.RunConfig{Config: cfg, JoinTimeout: joinTimeout}, web)
+		}
+		p.console.endProgress(err == nil)
+		return err
 	})
 	return cmd
+}
+
+func (p program) runAsNode(ctx context.Context, s cluster.Submission, cfg cluster.RunConfig, flags webFlags) (err error) {
+	var web *webServer
+	if flags.addr != "" {
+		if web, err = flags.listen(); err != nil {
+			return err
+		}
+		// The job's result stands, whatever becomes of those who watched it.
+		defer func() { _ = web.shutDown() }()
+	}
+	cfg.Started = func(job *cluster.Job) {
+		if web != nil {
+			web.serve(job.Node(), cfg.Logger)
+			cfg.Logger.Info("serving the dashboard", "url", web.url)
+		}
+		p.console.showProgress(func() progress { return progressOfJob(job.Status()) })
+	}
+	return explainInsecure(cluster.Run(ctx, s, cfg))
 }
 
 func (p program) runLocally(ctx context.Context, s cluster.Submission, cfg cluster.Config, nodes int) error {
@@ -63,12 +92,18 @@ func (p program) runLocally(ctx context.Context, s cluster.Submission, cfg clust
 	if err != nil {
 		return err
 	}
-	cfg.Environment.Overwrite = s.Overwrite
-	_, err = operators.Run(ctx, job, operators.RunConfig{
-		Parallelism: s.Parallelism, LocalNodes: nodes, Environment: cfg.Environment, Transport: cfg.Endpoint,
+	env, err := s.Configure(cfg.Environment)
+	if err != nil {
+		return err
+	}
+	var counters atomic.Pointer[map[string]int64]
+	counters.Store(new(map[string]int64))
+	result, err := operators.Run(ctx, job, operators.RunConfig{
+		Parallelism: s.Parallelism, LocalNodes: nodes, Environment: env, Transport: cfg.Endpoint,
 		Started: func(stats func() []operators.TaskStats) {
-			p.console.showProgress(func() progress { return progressOfTasks(plan.Job, stats()) })
+			p.console.showProgress(func() progress { return progressOfTasks(plan.Job, stats(), *counters.Load()) })
 		},
 	})
+	counters.Store(&result.Counters)
 	return err
 }

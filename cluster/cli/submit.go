@@ -56,13 +56,14 @@ too: all that follows its name is then passed on as that job's flags.`,
 
 func (p program) follow(ctx context.Context, client httpapi.Client, s cluster.Submission) error {
 	var latest atomic.Pointer[cluster.JobStatus]
-	defer p.console.hideProgress()
 	job, err := client.Follow(ctx, s, p.console.stdout(), func(job cluster.JobStatus) {
 		if latest.Swap(&job) == nil {
 			fmt.Fprintf(p.console.stderr(), "job %s started\n", printable(job.ID))
 			p.console.showProgress(func() progress { return progressOfJob(*latest.Load()) })
 		}
 	})
+	latest.Store(new(job))
+	p.console.endProgress(err == nil && job.State == cluster.StateSucceeded)
 	if ctx.Err() != nil && job.State == cluster.StateRunning {
 		// Hanging up has cancelled the job. Asking as well waits until it has stopped.
 		job, err = client.Cancel(context.WithoutCancel(ctx), job.ID)

@@ -1,4 +1,4 @@
-package mesh
+package control
 
 import (
 	"fmt"

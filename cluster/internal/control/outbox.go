@@ -1,4 +1,4 @@
-package mesh
+package control
 
 import "errors"
 
@@ -37,8 +37,8 @@ func (o *outbox[M]) write(greeting hello, leaving, done <-chan struct{}) error {
 
 // Broadcast sends message, which must not change afterwards, to every peer
 // that is up. It does not block.
-func (m *Mesh[M]) Broadcast(message M) {
-	for _, box := range m.openOutboxes() {
+func (p *Plane[M]) Broadcast(message M) {
+	for _, box := range p.openOutboxes() {
 		select {
 		case box.queue <- &message:
 		default:
@@ -49,19 +49,19 @@ func (m *Mesh[M]) Broadcast(message M) {
 
 // Offer is Broadcast for a message that the next of its kind makes stale. It
 // skips peers that have others waiting.
-func (m *Mesh[M]) Offer(message M) {
-	for _, box := range m.openOutboxes() {
+func (p *Plane[M]) Offer(message M) {
+	for _, box := range p.openOutboxes() {
 		if len(box.queue) == 0 {
 			box.queue <- &message
 		}
 	}
 }
 
-func (m *Mesh[M]) openOutboxes() (boxes []*outbox[M]) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, member := range m.members {
-		if box := m.outboxes[member.Instance]; box != nil {
+func (p *Plane[M]) openOutboxes() (boxes []*outbox[M]) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, member := range p.members {
+		if box := p.outboxes[member.Instance]; box != nil {
 			boxes = append(boxes, box)
 		}
 	}

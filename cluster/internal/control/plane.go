@@ -1,4 +1,4 @@
-package mesh
+package control
 
 import (
 	"cmp"
@@ -28,7 +28,7 @@ const (
 	leaveTimeout = 5 * time.Second
 )
 
-// Config describes one node's place in a mesh.
+// Config describes one node's place among the others.
 type Config[M any] struct {
 	Peers    []string // addresses by rank; empty means this node alone
 	Rank     int
@@ -53,8 +53,8 @@ type Member struct {
 	Err      error // why it is not up, if known
 }
 
-// A Mesh is one node's conversations with all the others, in messages of type M.
-type Mesh[M any] struct {
+// A Plane is one node's conversations with all the others, in messages of type M.
+type Plane[M any] struct {
 	cfg  Config[M]
 	ep   *netstack.Endpoint
 	log  *slog.Logger
@@ -63,7 +63,7 @@ type Mesh[M any] struct {
 	ctx       context.Context
 	cancel    context.CancelFunc
 	leaving   chan struct{}
-	knocks    chan netstack.Source
+	requests  chan netstack.Source
 	dialling  sync.WaitGroup
 	accepting sync.WaitGroup
 
@@ -76,13 +76,13 @@ type Mesh[M any] struct {
 
 // Listen opens the endpoint, waiting until ctx ends for the node's own name to
 // resolve. No callback runs before Start.
-func Listen[M any](ctx context.Context, cfg Config[M]) (*Mesh[M], error) {
-	m := &Mesh[M]{
+func Listen[M any](ctx context.Context, cfg Config[M]) (*Plane[M], error) {
+	p := &Plane[M]{
 		cfg:      cfg,
 		log:      cfg.Logger,
 		self:     hello{Instance: strings.ToLower(rand.Text()[:12]), Rank: cfg.Rank, Cores: runtime.GOMAXPROCS(0)},
 		leaving:  make(chan struct{}),
-		knocks:   make(chan netstack.Source, maxConversations(len(cfg.Peers))),
+		requests: make(chan netstack.Source, maxConversations(len(cfg.Peers))),
 		outboxes: map[string]*outbox[M]{},
 		changed:  make(chan struct{}),
 	}
@@ -90,38 +90,38 @@ func Listen[M any](ctx context.Context, cfg Config[M]) (*Mesh[M], error) {
 	if len(peers) == 0 {
 		peers = []string{cmp.Or(cfg.Listen, "127.0.0.1:0")}
 	}
-	if err := m.listen(ctx, cmp.Or(cfg.Listen, peers[cfg.Rank])); errors.Is(err, syscall.EADDRINUSE) {
+	if err := p.listen(ctx, cmp.Or(cfg.Listen, peers[cfg.Rank])); errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("rank %d: %w; is the rank used twice?", cfg.Rank, err)
 	} else if err != nil {
 		return nil, fmt.Errorf("rank %d: %w", cfg.Rank, err)
 	}
 	if len(cfg.Peers) == 0 {
-		peers[0] = m.ep.Addr().String()
+		peers[0] = p.ep.Addr().String()
 	}
 	hostname, _ := os.Hostname() // only for messages
-	m.self.Addr, m.self.Process = peers[cfg.Rank], fmt.Sprintf("process %d on %s", os.Getpid(), hostname)
-	m.self.Terms = append(slices.Clone(cfg.Terms), Term{"list of peers", strings.Join(peers, ",")})
+	p.self.Addr, p.self.Process = peers[cfg.Rank], fmt.Sprintf("process %d on %s", os.Getpid(), hostname)
+	p.self.Terms = append(slices.Clone(cfg.Terms), Term{"list of peers", strings.Join(peers, ",")})
 	for _, addr := range peers {
-		m.members = append(m.members, Member{Addr: addr})
+		p.members = append(p.members, Member{Addr: addr})
 	}
-	m.members[cfg.Rank] = Member{Addr: peers[cfg.Rank], Up: true, Met: true, Instance: m.self.Instance, Cores: m.self.Cores}
-	m.ctx, m.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	return m, nil
+	p.members[cfg.Rank] = Member{Addr: peers[cfg.Rank], Up: true, Met: true, Instance: p.self.Instance, Cores: p.self.Cores}
+	p.ctx, p.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	return p, nil
 }
 
-func (m *Mesh[M]) listen(ctx context.Context, addr string) error {
-	cfg := m.cfg.Endpoint
-	// The name is unique to this process, because peers answer a knock by name.
-	cfg.Name, cfg.Authorize = fmt.Sprintf("rank-%d-%s", m.self.Rank, m.self.Instance), m.authorize
+func (p *Plane[M]) listen(ctx context.Context, addr string) error {
+	cfg := p.cfg.Endpoint
+	// The name is unique to this process, because peers answer a request by name.
+	cfg.Name, cfg.OnRequest = fmt.Sprintf("rank-%d-%s", p.self.Rank, p.self.Instance), p.onRequest
 	var unresolved *net.DNSError
 	_, err := backoff.Retry(ctx, func() (_ struct{}, err error) {
 		first := unresolved == nil
-		if m.ep, err = netstack.Listen(addr, cfg); !errors.As(err, &unresolved) {
+		if p.ep, err = netstack.Listen(addr, cfg); !errors.As(err, &unresolved) {
 			unresolved = nil
 			return struct{}{}, backoff.Permanent(err)
 		}
 		if first {
-			m.log.Info("waiting for this node's own name to resolve", "addr", addr)
+			p.log.Info("waiting for this node's own name to resolve", "addr", addr)
 		}
 		return struct{}{}, err
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(retryInterval)), backoff.WithMaxElapsedTime(0))
@@ -132,46 +132,50 @@ func (m *Mesh[M]) listen(ctx context.Context, addr string) error {
 }
 
 // Start begins to dial and to accept, and keeps doing so until Close.
-func (m *Mesh[M]) Start() {
-	m.accepting.Go(m.acceptLoop)
-	for rank, addr := range m.cfg.Peers {
+func (p *Plane[M]) Start() {
+	p.accepting.Go(p.acceptLoop)
+	for rank, addr := range p.cfg.Peers {
 		switch {
-		case rank != m.self.Rank:
-			m.dialling.Go(func() { m.dialLoop(rank, addr) })
-		case m.cfg.Listen != "":
+		case rank != p.self.Rank:
+			p.dialling.Go(func() { p.dialLoop(rank, addr) })
+		case p.cfg.Listen != "":
 			// This node has not bound its rank's address, so another may have.
 			// Only a refusal matters here, and dial records that.
-			m.dialling.Go(func() { _ = m.dial(rank, addr) })
+			p.dialling.Go(func() { _ = p.dial(rank, addr) })
 		}
 	}
 }
 
 // Endpoint returns the endpoint, for the jobs' own exchanges.
-func (m *Mesh[M]) Endpoint() *netstack.Endpoint { return m.ep }
+func (p *Plane[M]) Endpoint() *netstack.Endpoint { return p.ep }
+
+// Channels counts those that the conversations take from the endpoint's budget:
+// two each way with every peer.
+func (p *Plane[M]) Channels() int { return 4 * max(len(p.cfg.Peers)-1, 0) }
 
 // Members returns every rank's state, and a channel that is closed when it or
-// [Mesh.Refused] next changes.
-func (m *Mesh[M]) Members() ([]Member, <-chan struct{}) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slices.Clone(m.members), m.changed
+// [Plane.Refused] next changes.
+func (p *Plane[M]) Members() ([]Member, <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.members), p.changed
 }
 
 // Refused returns the latest [Refusal] between this node and another, or nil.
-func (m *Mesh[M]) Refused() error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.refusal
+func (p *Plane[M]) Refused() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.refusal
 }
 
 // update applies change under the lock, works out who is up, and tells the owner.
-func (m *Mesh[M]) update(cause error, change func()) {
+func (p *Plane[M]) update(cause error, change func()) {
 	var joined, lost []int
-	m.mu.Lock()
+	p.mu.Lock()
 	change()
-	for rank := range m.members {
-		member := &m.members[rank]
-		up := rank == m.self.Rank || m.outboxes[member.Instance] != nil
+	for rank := range p.members {
+		member := &p.members[rank]
+		up := rank == p.self.Rank || p.outboxes[member.Instance] != nil
 		switch {
 		case up && !member.Up:
 			joined, member.Met, member.Err = append(joined, rank), true, nil
@@ -180,37 +184,37 @@ func (m *Mesh[M]) update(cause error, change func()) {
 		}
 		member.Up = up
 	}
-	close(m.changed)
-	m.changed = make(chan struct{})
-	m.mu.Unlock()
+	close(p.changed)
+	p.changed = make(chan struct{})
+	p.mu.Unlock()
 
 	for _, rank := range joined {
-		m.log.Debug("node joined", "peer", rank, "addr", m.cfg.Peers[rank])
+		p.log.Debug("node joined", "peer", rank, "addr", p.cfg.Peers[rank])
 	}
 	for _, rank := range lost {
-		m.cfg.Lost(rank, cause)
+		p.cfg.Lost(rank, cause)
 	}
 }
 
 // refuse records a refusal that concerns rank, which a stranger may have put out of range.
-func (m *Mesh[M]) refuse(rank int, refusal *Refusal) {
-	m.update(nil, func() {
-		m.refusal = refusal
-		if rank >= 0 && rank < len(m.members) && !m.members[rank].Up {
-			m.members[rank].Met, m.members[rank].Err = true, refusal
+func (p *Plane[M]) refuse(rank int, refusal *Refusal) {
+	p.update(nil, func() {
+		p.refusal = refusal
+		if rank >= 0 && rank < len(p.members) && !p.members[rank].Up {
+			p.members[rank].Met, p.members[rank].Err = true, refusal
 		}
 	})
 }
 
-// Close delivers what has been sent, leaves the mesh and closes the endpoint.
-func (m *Mesh[M]) Close() error {
+// Close delivers what has been sent, leaves the cluster and closes the endpoint.
+func (p *Plane[M]) Close() error {
 	// Dialled conversations stay open meanwhile. A peer that saw one end would
 	// count this node as lost before it had read the last messages.
-	close(m.leaving)
-	impatience := time.AfterFunc(leaveTimeout, m.cancel)
-	m.accepting.Wait()
+	close(p.leaving)
+	impatience := time.AfterFunc(leaveTimeout, p.cancel)
+	p.accepting.Wait()
 	impatience.Stop()
-	m.cancel()
-	m.dialling.Wait()
-	return m.ep.Close()
+	p.cancel()
+	p.dialling.Wait()
+	return p.ep.Close()
 }

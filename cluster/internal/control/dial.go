@@ -1,4 +1,4 @@
-package mesh
+package control
 
 import (
 	"crypto/rand"
@@ -14,22 +14,22 @@ var (
 	errHungUp = errors.New("it has ended the control conversation")
 )
 
-func (m *Mesh[M]) dialLoop(rank int, addr string) {
+func (p *Plane[M]) dialLoop(rank int, addr string) {
 	for {
-		err := reason(m.dial(rank, addr))
-		m.update(err, func() {
+		err := reason(p.dial(rank, addr))
+		p.update(err, func() {
 			// The peer does not count as met: it learns of this only by dialling too.
 			if errors.Is(err, netstack.ErrMismatch) {
-				m.refusal = refusef("cannot join rank %d (%s): %v", rank, addr, err)
+				p.refusal = refusef("cannot join rank %d (%s): %v", rank, addr, err)
 			}
-			member := &m.members[rank]
+			member := &p.members[rank]
 			member.Instance = ""
 			if member.Err == nil || errors.Is(err, netstack.ErrMismatch) {
 				member.Err = err
 			}
 		})
 		select {
-		case <-m.ctx.Done():
+		case <-p.ctx.Done():
 			return
 		case <-time.After(retryInterval):
 		}
@@ -49,14 +49,14 @@ func reason(err error) error {
 }
 
 // dial listens to the node at addr until the conversation ends, and returns why it did.
-func (m *Mesh[M]) dial(rank int, addr string) error {
-	c, err := openConversation(m.ctx, m.ep, netstack.Source{Addr: addr, Partition: conversationPrefix + rand.Text()})
+func (p *Plane[M]) dial(rank int, addr string) error {
+	c, err := openConversation(p.ctx, p.ep, netstack.Source{Addr: addr, Partition: conversationPrefix + rand.Text()})
 	if err != nil {
 		return err
 	}
 	defer c.abort(errHungUp)
 
-	ours := m.self
+	ours := p.self
 	ours.Dialled = rank
 	if err := send(c, ours); err != nil {
 		return err
@@ -67,10 +67,10 @@ func (m *Mesh[M]) dial(rank int, addr string) error {
 		return err
 	}
 	if refusal := judge(ours, theirs); refusal != nil {
-		m.refuse(rank, refusal)
+		p.refuse(rank, refusal)
 		return refusal
 	}
-	m.update(nil, func() { m.members[rank].Instance, m.members[rank].Cores = theirs.Instance, theirs.Cores })
+	p.update(nil, func() { p.members[rank].Instance, p.members[rank].Cores = theirs.Instance, theirs.Cores })
 	for {
 		message, err := receive[M](c)
 		if errors.Is(err, io.EOF) {
@@ -78,6 +78,6 @@ func (m *Mesh[M]) dial(rank int, addr string) error {
 		} else if err != nil {
 			return err
 		}
-		m.cfg.Receive(rank, message)
+		p.cfg.Receive(rank, message)
 	}
 }

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/sluice/sluice/cluster"
+	"github.com/sluice/sluice/cluster/cli/options"
+	"github.com/sluice/sluice/cluster/httpapi"
+	"github.com/sluice/sluice/netstack/credentials"
+)
+
+const (
+	defaultHTTPAddr = "127.0.0.1:8081"
+
+	httpReadTimeout    = 30 * time.Second
+	httpIdleTimeout    = 2 * time.Minute
+	httpDrainTimeout   = 3 * time.Second
+	httpMaxHeaderBytes = 64 << 10
+)
+
+// webFlags configure a node's HTTP server.
+type webFlags struct {
+	addr      string
+	tokenFile string
+	tls       credentials.Files
+	pprof     bool
+}
+
+func (f *webFlags) register(flags *pflag.FlagSet, addr, usage string) {
+	flags.StringVar(&f.addr, "http", addr, usage)
+	flags.StringVar(&f.tokenFile, "token-file", "", "`file` with the token that HTTP clients must show (or set $SLUICE_TOKEN)")
+	flags.StringVar(&f.tls.Cert, "http-tls-cert", "", "PEM `file` with a certificate, to serve HTTPS")
+	flags.StringVar(&f.tls.Key, "http-tls-key", "", "PEM `file` with that certificate's private key")
+	flags.BoolVar(&f.pprof, "pprof", false, "serve Go's profiles under /debug/pprof/")
+}
+
+// A webServer serves a node's API and dashboard.
+type webServer struct {
+	listener net.Listener
+	api      httpapi.Config
+	url      string
+	server   *http.Server // nil before serve
+}
+
+func (f webFlags) listen() (*webServer, error) {
+	if (f.tls.Cert == "") != (f.tls.Key == "") {
+		return nil, options.Usagef("--http-tls-cert and --http-tls-key go together")
+	}
+	secure, err := credentials.TLS(f.tls)
+	if err != nil {
+		return nil, err
+	}
+	w := &webServer{api: httpapi.Config{Pprof: f.pprof}}
+	if w.api.Token, err = readToken(f.tokenFile); err != nil {
+		return nil, err
+	}
+	switch w.listener, err = httpapi.Listen(f.addr, w.api); {
+	case errors.Is(err, httpapi.ErrNeedsToken):
+		return nil, options.Usagef("--http %w: give --token-file or set $SLUICE_TOKEN", err)
+	case err != nil:
+		return nil, fmt.Errorf("--http: %w", err)
+	case secure != nil:
+		w.listener, w.url = tls.NewListener(w.listener, secure), "https://"+w.listener.Addr().String()
+	default:
+		w.url = "http://" + w.listener.Addr().String()
+	}
+	return w, nil
+}
+
+// serve returns a channel that tells why the serving ended.
+func (w *webServer) serve(node *cluster.Node, log *slog.Logger) <-chan error {
+	w.server = &http.Server{
+		Handler:     httpapi.NewHandler(node, w.api),
+		ReadTimeout: httpReadTimeout, IdleTimeout: httpIdleTimeout, MaxHeaderBytes: httpMaxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	served := make(chan error, 1)
+	go func() { served <- w.server.Serve(w.listener) }()
+	return served
+}
+
+// shutDown lets the requests that are under way finish.
+func (w *webServer) shutDown() error {
+	if w.server == nil {
+		return w.listener.Close()
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), httpDrainTimeout)
+	defer cancel()
+	if w.server.Shutdown(ctx) != nil {
+		return w.server.Close()
+	}
+	return nil
+}
