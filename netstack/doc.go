@@ -4,7 +4,8 @@
 // which has one subpartition per consumer. A consumer reads an [InputGate],
 // which has one channel per subpartition that it reads. [RecordWriter] and
 // [RecordReader] add types. All channels between two endpoints share one
-// connection, and a channel within one endpoint uses none.
+// connection by default, and a channel within one endpoint uses none. A [Group]
+// holds the partitions and gates of one query.
 //
 // # Promises
 //
@@ -18,7 +19,7 @@
 //
 // # Not promised
 //
-// Nothing is stored: when a process dies, so do its streams. There is no order
+// When a process dies, so do its streams, stored ones too. There is no order
 // between channels. A record that spans buffers is put together outside the
 // budget, in at most [Config.MaxRecordSize] per gate and per RecordWriter.
 //

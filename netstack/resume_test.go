@@ -3,6 +3,7 @@ package netstack_test
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/netstack/internal/testcert"
 	"github.com/sluice/sluice/netstack/internal/testnet"
 	"github.com/sluice/sluice/netstack/internal/wire"
 )
@@ -150,6 +152,28 @@ func TestResumeUnderLoadIsCounted(t *testing.T) {
 		require.Equal(r, faults, proxy.Counts().Faults)
 		for _, n := range []*node{rt.from, rt.to} {
 			require.EqualValues(r, faults, n.Stats().Reconnects)
+		}
+	})
+}
+
+// Large frames have another checksum, and are read straight into their segments.
+func TestLargeFramesAreCheckedAndResumed(t *testing.T) {
+	on(t, links, func(r *rig) {
+		ca := testcert.NewCA(r, "ca")
+		secured := standardTLS(r, ca, ca.Issue(r, "node", "127.0.0.1"), tls.RequireAndVerifyClientCert)
+		for _, cfg := range []netstack.Config{{}, {TLS: secured}} {
+			rt, proxy := r.proxiedRoute(cfg)
+			const faults = 4
+			for i := range faults {
+				proxy.Inject(testnet.ToClient, testnet.Fault{AfterBytes: 3<<20 + 77_777*i, Flip: byte(i % 3)})
+			}
+			leaving, x := rt.open("leaving", 1), rt.open("p", 1)
+			leaving.recordBytes, x.recordBytes = 200<<10, 200<<10
+			leaving.flood()
+			require.NoError(r, leaving.read(5))
+			leaving.gate.Stop() // with frames on their way
+			x.mustTransfer(80)
+			require.Equal(r, faults, proxy.Counts().Faults)
 		}
 	})
 }

@@ -43,7 +43,7 @@ func TestSoak(t *testing.T) {
 	var proxies []*testnet.Proxy
 	for _, link := range []netstack.Link{netstack.LinkEventLoop, netstack.LinkEventLoop, netstack.LinkConn, netstack.LinkConn} {
 		r.link = link
-		n := r.listen(netstack.Config{Memory: memory, Secret: secret})
+		n := r.listen(netstack.Config{Memory: memory, Secret: secret, Connections: 1 + len(nodes)%2})
 		nodes, proxies = append(nodes, n), append(proxies, r.proxy(n.addr))
 	}
 

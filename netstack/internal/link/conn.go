@@ -19,9 +19,22 @@ func OverConn(conn net.Conn, h Handler) *Link {
 }
 
 func readAll(conn net.Conn, h Handler) error {
-	for buffer := make([]byte, minReadBytes); ; {
-		n, readErr := conn.Read(buffer)
-		if err := h.Receive(buffer[:n]); err != nil {
+	// A read from TLS is a copy and no system call, so it may as well be short and go straight to its place.
+	_, secured := conn.(*tls.Conn)
+	for buffer, spans := make([]byte, minReadBytes), make([][]byte, 0, 1); ; {
+		var (
+			n, placed int
+			readErr   error
+		)
+		if secured {
+			spans, _ = h.Space(spans[:0])
+		}
+		if len(spans) > 0 {
+			placed, readErr = conn.Read(spans[0])
+		} else {
+			n, readErr = conn.Read(buffer)
+		}
+		if err := h.Receive(spans, placed, buffer[:n]); err != nil {
 			return err
 		}
 		if readErr != nil {
@@ -42,7 +55,10 @@ func HangUp(conn net.Conn) {
 // bare returns the connection under TLS.
 func bare(conn net.Conn) net.Conn {
 	if secured, ok := conn.(*tls.Conn); ok {
-		return secured.NetConn()
+		conn = secured.NetConn()
+	}
+	if under, ok := conn.(*corked); ok {
+		return under.Conn
 	}
 	return conn
 }

@@ -18,6 +18,7 @@ type loop struct {
 	gnet.BuiltinEventEngine
 	client  *gnet.Client
 	parking *parking
+	drainer drainer
 }
 
 // gnetLogger guards gnet's process-wide logger.
@@ -35,7 +36,7 @@ func startLoop() (_ *loop, err error) {
 	defer logging.SetDefaultLoggerAndFlusher(logging.GetDefaultLogger(), logging.GetDefaultFlusher())
 
 	// Level-triggered, the default: edge-triggered mode can read a closed descriptor.
-	l.client, err = gnet.NewClient(l, gnet.WithLogger(silent{}), gnet.WithReadBufferCap(maxReadBytes), gnet.WithNumEventLoop(1))
+	l.client, err = gnet.NewClient(l, gnet.WithLogger(silent{}), gnet.WithReadBufferCap(loopReadBytes), gnet.WithNumEventLoop(1))
 	if err == nil {
 		err = l.client.Start()
 	}
@@ -78,7 +79,10 @@ func (l *loop) OnTraffic(c gnet.Conn) gnet.Action {
 	// Taking everything keeps gnet's unbounded ring empty, and then Next
 	// returns the loop's own buffer without a copy, and cannot fail.
 	p, _ := c.Next(-1)
-	if r.err = r.Receive(p); r.err != nil {
+	if r.err = r.Receive(nil, 0, p); r.err == nil && len(p) == loopReadBytes {
+		r.err = l.drainer.readOn(c.Fd(), r.Handler)
+	}
+	if r.err != nil {
 		return gnet.Close
 	}
 	l.parking.wait()

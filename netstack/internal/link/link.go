@@ -4,15 +4,20 @@ package link
 
 import (
 	"bufio"
+	"cmp"
+	"crypto/tls"
 	"net"
 	"time"
 )
 
 // A Handler takes what a Link reads. Its calls come one at a time, and must not block.
 type Handler interface {
-	// Receive takes the next bytes, which are valid only during the call. An
-	// error ends the Link.
-	Receive(p []byte) error
+	// Space appends to spans, within its capacity, the places where the next bytes
+	// belong, and returns their size too. It may name none.
+	Space(spans [][]byte) (_ [][]byte, size int)
+	// Receive takes the next bytes: the first placed of spans, which are from Space,
+	// and then p, which is valid only during the call. An error ends the Link.
+	Receive(spans [][]byte, placed int, p []byte) error
 	// Closed is the last call.
 	Closed(err error)
 }
@@ -21,17 +26,25 @@ type Handler interface {
 type Link struct {
 	conn      net.Conn
 	coalesced *bufio.Writer // where conn has no vectored write
+	corked    *corked       // under conn, if that is TLS of this endpoint's making
 	vector    net.Buffers   // a field, so that a write does not allocate
 	hangUp    func()
 }
 
-// coalesceBytes is a whole number of TLS records.
-const coalesceBytes = 64 << 10
+const (
+	// coalesceBytes is one TLS record. Longer writes pass the buffer by.
+	coalesceBytes = 16 << 10
+	// maxSpans, and one more, is the longest vector that a read takes without allocating.
+	maxSpans = 7
+)
 
 func newLink(conn net.Conn, hangUp func()) *Link {
 	l := &Link{conn: conn, hangUp: hangUp}
 	if !isSocket(conn) {
 		l.coalesced = bufio.NewWriterSize(conn, coalesceBytes)
+	}
+	if secured, ok := conn.(*tls.Conn); ok {
+		l.corked, _ = secured.NetConn().(*corked)
 	}
 	return l
 }
@@ -52,6 +65,14 @@ func (l *Link) Write(vector [][]byte) error {
 		_, err := l.vector.WriteTo(l.conn)
 		return err
 	}
+	if l.corked == nil {
+		return l.coalesce()
+	}
+	l.corked.cork()
+	return cmp.Or(l.coalesce(), l.corked.uncork())
+}
+
+func (l *Link) coalesce() error {
 	if _, err := l.vector.WriteTo(l.coalesced); err != nil {
 		return err
 	}

@@ -120,7 +120,7 @@ func (h *handshake) acceptTransport() error {
 	wantTLS := h.mesh.TLS != nil && !secured
 	switch isTLS := bytes.HasPrefix(first, []byte{0x16, 0x03}); {
 	case isTLS && wantTLS:
-		h.conn = tls.Server(&replayConn{raw, io.MultiReader(bytes.NewReader(first), raw)}, h.mesh.TLS)
+		h.conn = tls.Server(link.UnderTLS(raw, first), h.mesh.TLS)
 		if first, err = h.readPreamble(); err != nil {
 			drain(raw)
 			return err
@@ -135,14 +135,6 @@ func (h *handshake) acceptTransport() error {
 	}
 	return h.answer()
 }
-
-// A replayConn reads again the bytes that were used to recognise TLS.
-type replayConn struct {
-	net.Conn
-	reader io.Reader
-}
-
-func (c *replayConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 // drain lets a refused dialler hang up first. Closing with its bytes unread
 // would reset the connection, and could destroy the refusal.

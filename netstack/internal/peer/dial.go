@@ -48,7 +48,7 @@ func (m *Mesh) dial(addr string, lane int) (*Peer, error) {
 	return m.establish(ctx, conn, func(h *handshake) error {
 		h.who.Addr, h.lane = addr, lane
 		if _, secured := conn.(*tls.Conn); m.TLS != nil && !secured {
-			h.conn = tls.Client(conn, clientConfig(m.TLS, network, address))
+			h.conn = tls.Client(link.UnderTLS(conn, nil), clientConfig(m.TLS, network, address))
 		}
 		return diagnoseTLS(h.greet())
 	})
@@ -70,7 +70,7 @@ func (m *Mesh) establish(ctx context.Context, conn net.Conn, introduce func(*han
 	if !disarm() {
 		return nil, fmt.Errorf("the handshake did not finish within %v", m.handshakeTimeout())
 	}
-	if err != nil || generation == 0 || !p.adopt(h.conn, h.who, generation) {
+	if err != nil || generation == 0 || !p.adopt(h, generation) {
 		link.HangUp(conn)
 	}
 	return p, err

@@ -29,6 +29,7 @@ type handshake struct {
 	conn       net.Conn
 	who        channel.Identity
 	peerKey           // the dialler sets the lane
+	features   uint32 // the other side's
 	transcript []byte // the dialler's Hello, then the listener's
 }
 
@@ -103,7 +104,10 @@ func disagreement(dialler, listener wire.Hello) string {
 
 func (h *handshake) hello() wire.Hello {
 	hello := wire.Hello{MinVersion: wire.Version, MaxVersion: wire.Version, Instance: h.mesh.instance, Name: h.mesh.Name}
-	hello.Features, hello.Lane = wire.FeatureLanes, uint8(h.lane)
+	hello.Features, hello.Lane = wire.FeatureLanes|wire.FeatureXXH3, uint8(h.lane)
+	if _, secured := h.conn.(*tls.Conn); secured {
+		hello.Features |= wire.FeatureTLS
+	}
 	if h.mesh.Secret != nil {
 		hello.Features |= wire.FeatureSecret
 	}
@@ -125,7 +129,7 @@ func (h *handshake) readHello() (wire.Hello, error) {
 	}
 	h.transcript = append(h.transcript, payload...)
 	hello, err := wire.ParseHello(payload)
-	h.instance, h.who.Name = hello.Instance, hello.Name
+	h.instance, h.who.Name, h.features = hello.Instance, hello.Name, hello.Features
 	h.lane = int(hello.Lane) // the listener repeats the dialler's, unless it knows no lanes
 	if secured, ok := h.conn.(*tls.Conn); ok {
 		if chain := secured.ConnectionState().PeerCertificates; len(chain) > 0 {

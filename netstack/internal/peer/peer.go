@@ -3,13 +3,13 @@ package peer
 import (
 	"errors"
 	"log/slog"
-	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/memsegment"
 	"github.com/sluice/sluice/netstack/internal/channel"
+	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
 // What can become of a Peer, besides silence and a protocol violation.
@@ -67,9 +67,9 @@ func newPeer(m *Mesh, key peerKey, who channel.Identity) *Peer {
 	return p
 }
 
-// adopt makes conn the link, unless a later one has been adopted already.
-func (p *Peer) adopt(conn net.Conn, who channel.Identity, generation uint64) bool {
-	m := p.mesh
+// adopt makes h's connection the link, unless a later one has been adopted already.
+func (p *Peer) adopt(h *handshake, generation uint64) bool {
+	m, who := p.mesh, h.who
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p.mu.Lock()
@@ -77,7 +77,7 @@ func (p *Peer) adopt(conn net.Conn, who channel.Identity, generation uint64) boo
 		p.mu.Unlock()
 		return false
 	}
-	previous, s := p.session, newSession(p)
+	previous, s := p.session, newSession(p, wire.Checksums(h.features&h.hello().Features))
 	p.session, p.generation, p.who = s, generation, who
 	if p.spoke {
 		p.reconnects++
@@ -85,7 +85,7 @@ func (p *Peer) adopt(conn net.Conn, who channel.Identity, generation uint64) boo
 	}
 	p.mu.Unlock()
 
-	m.spawn(func() { s.run(conn, previous) })
+	m.spawn(func() { s.run(h.conn, previous) })
 	m.linkUp(p, who.Name)
 	return true
 }

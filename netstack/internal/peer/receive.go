@@ -7,15 +7,41 @@ import (
 	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
+// directBytes is the payload size from which a system call of its own costs less than a copy.
+const directBytes = 64 << 10
+
+// Space implements link.Handler.
+func (s *session) Space(spans [][]byte) (_ [][]byte, size int) {
+	if s.decoder.Streaming() < directBytes {
+		return spans, 0
+	}
+	for from := s.from; from < s.to && len(spans) < cap(spans); from = s.from + int64(size) {
+		span := s.filling.Space(from, s.to)
+		if span == nil {
+			break // the reader has gone
+		}
+		spans, size = append(spans, span), size+len(span)
+	}
+	return spans, size
+}
+
 // Receive implements link.Handler. Nothing that it calls waits for a reader, a
 // writer or memory, or runs a user's code, so one channel cannot hold up another.
-func (s *session) Receive(p []byte) error {
-	if err := s.ctx.Err(); err != nil || len(p) == 0 {
+func (s *session) Receive(spans [][]byte, placed int, p []byte) error {
+	err := s.ctx.Err()
+	if err != nil || placed+len(p) == 0 {
 		return err
 	}
-	s.peer.mesh.bytesReceived.Add(int64(len(p)))
-	s.peer.bytesReceived.Add(int64(len(p)))
-	err := s.decoder.Feed(p, s)
+	s.peer.mesh.bytesReceived.Add(int64(placed + len(p)))
+	s.peer.bytesReceived.Add(int64(placed + len(p)))
+	for ; placed > 0 && err == nil; spans = spans[1:] {
+		part := spans[0][:min(placed, len(spans[0]))]
+		s.from, placed = s.from+int64(len(part)), placed-len(part)
+		err = s.decoder.Placed(part, s)
+	}
+	if err == nil {
+		err = s.decoder.Feed(p, s)
+	}
 	s.noteHeard()
 	if errors.Is(err, wire.ErrProtocol) || errors.Is(err, errGoodbye) {
 		s.peer.die(err)
@@ -76,6 +102,7 @@ func (s *session) Data(part []byte) {
 	for len(part) > 0 {
 		n := copy(s.filling.Space(s.from, s.to), part)
 		if n == 0 {
+			s.from += int64(len(part))
 			return // the reader has gone
 		}
 		s.from, part = s.from+int64(n), part[n:]

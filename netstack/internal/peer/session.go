@@ -48,8 +48,9 @@ type session struct {
 	useful   bool
 }
 
-func newSession(p *Peer) *session {
+func newSession(p *Peer, checksums wire.Flags) *session {
 	s := &session{peer: p, started: p.age(), pingDue: true, readDone: make(chan struct{}), done: make(chan struct{})}
+	s.batch.Checksums, s.decoder.Checksums = checksums, checksums
 	s.ctx, s.stop = context.WithCancelCause(p.mesh.ctx)
 	return s
 }

@@ -10,6 +10,8 @@ const copyBelow = 512
 // that it can be done under a lock; checksums and compression wait for Encode.
 // The zero Batch is empty.
 type Batch struct {
+	Checksums Flags // those that the link allows
+
 	frames []batchFrame
 	parts  [][]byte // the payloads of all frames
 	bytes  int
@@ -17,6 +19,7 @@ type Batch struct {
 	own        []byte // headers, and payloads that were copied
 	vector     [][]byte
 	compressor compressor
+	summer     summer
 }
 
 type batchFrame struct {
@@ -65,12 +68,18 @@ func (b *Batch) Encode() (vector [][]byte, size int) {
 			b.vector = append(append(b.vector, b.own[listed:]), parts...)
 			listed = len(b.own)
 		}
+		var method Flags
+		if e.Type == TypeData {
+			method = cheapest(b.Checksums, e.length)
+		}
+		b.summer.begin(method)
 		for _, part := range parts {
-			e.sum = checksum(e.sum, part)
+			b.summer.add(part)
 			if copied {
 				b.own = append(b.own, part...)
 			}
 		}
+		e.Flags, e.sum = e.Flags|method, b.summer.sum()
 		e.put(b.own[header:])
 		size += HeaderSize + e.length
 	}

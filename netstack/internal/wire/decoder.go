@@ -13,14 +13,16 @@ type Sink interface {
 }
 
 // A Decoder splits a byte stream into frames, however it is cut up. Plain data
-// passes straight through to the Sink, so it is copied once. The zero Decoder
-// is ready for use.
+// passes straight through to the Sink, so it is copied once at most. The zero
+// Decoder is ready for use.
 type Decoder struct {
+	Checksums Flags // those that the link allows; others are ignored, as unknown flags are
+
 	header    [HeaderSize]byte
 	filled    int // of header
 	frame     envelope
 	missing   int // of the payload
-	sum       uint32
+	summer    summer
 	streaming bool
 	payload   []byte // of a frame that is not streamed
 	expander  expander
@@ -39,27 +41,47 @@ func (d *Decoder) Feed(p []byte, sink Sink) error {
 			}
 		}
 		part := p[:min(len(p), d.missing)]
-		p, d.missing, d.sum = p[len(part):], d.missing-len(part), checksum(d.sum, part)
+		p = p[len(part):]
 		if d.streaming {
 			sink.Data(part)
 		} else {
 			d.payload = append(d.payload, part...)
 		}
-		if d.missing == 0 {
-			d.filled = 0
-			if err := d.finish(sink); err != nil {
-				return err
-			}
+		if err := d.Placed(part, sink); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// Streaming returns the size of the payload that is passing to the Sink, or 0 if none is.
+func (d *Decoder) Streaming() int {
+	if d.filled < HeaderSize || !d.streaming {
+		return 0
+	}
+	return d.frame.length
+}
+
+// Placed takes the next bytes of that payload in place of Feed, if the Sink has them already.
+func (d *Decoder) Placed(part []byte, sink Sink) error {
+	d.summer.add(part)
+	if d.missing -= len(part); d.missing > 0 {
+		return nil
+	}
+	d.filled = 0
+	return d.finish(sink)
 }
 
 func (d *Decoder) begin(sink Sink) (err error) {
 	if d.frame, err = parseEnvelope(d.header[:]); err != nil {
 		return err
 	}
-	d.missing, d.sum, d.payload = d.frame.length, 0, d.payload[:0]
+	var method Flags
+	if d.frame.Type == TypeData {
+		method = d.frame.Flags & d.Checksums
+	}
+	d.summer.begin(method)
+	d.missing, d.payload, d.frame.Flags = d.frame.length, d.payload[:0], d.frame.Flags&^method
 	if d.streaming = d.frame.Type == TypeData && d.frame.Flags&compressionFlags == 0; d.streaming {
 		return sink.BeginData(d.frame.Header, d.frame.length)
 	}
@@ -68,7 +90,7 @@ func (d *Decoder) begin(sink Sink) (err error) {
 
 func (d *Decoder) finish(sink Sink) error {
 	switch {
-	case d.sum != d.frame.sum:
+	case d.summer.sum() != d.frame.sum:
 		return ErrChecksum
 	case d.frame.Type != TypeData:
 		return sink.Control(d.frame.Header, d.payload)

@@ -6,7 +6,7 @@
 //
 //	0      1       2         8        16      20       24            28           32
 //	+------+-------+---------+--------+-------+--------+-------------+------------+---------+
-//	| type | flags | channel | offset | value | length | payload CRC | header CRC | payload |
+//	| type | flags | channel | offset | value | length | payload sum | header CRC | payload |
 //	+------+-------+---------+--------+-------+--------+-------------+------------+---------+
 //
 // The header has a CRC-32C of its own, so that a damaged length is never believed.
@@ -16,7 +16,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 )
 
 // Sizes and limits, in bytes.
@@ -70,10 +69,12 @@ type Flags uint8
 
 // The flags of Data, Accept and Credit frames.
 const (
-	FlagS2      Flags = 1 << 0 // Data: the payload is compressed
-	FlagZstd    Flags = 1 << 1 // Data: the payload is compressed
-	FlagBlocked Flags = 1 << 2 // Data: the sender has a backlog and no credit
-	FlagAckNow  Flags = 1 << 3 // Data: the sender wants its memory back
+	FlagS2        Flags = 1 << 0 // Data: the payload is compressed
+	FlagZstd      Flags = 1 << 1 // Data: the payload is compressed
+	FlagBlocked   Flags = 1 << 2 // Data: the sender has a backlog and no credit
+	FlagAckNow    Flags = 1 << 3 // Data: the sender wants its memory back
+	FlagXXH3      Flags = 1 << 4 // Data: the payload's checksum is the low half of its XXH3
+	FlagUnchecked Flags = 1 << 5 // Data: the payload has no checksum, as TLS guards it
 
 	FlagAttached Flags = 1 << 0 // Accept: the partition exists
 
@@ -115,10 +116,6 @@ var ErrProtocol = errors.New("protocol violation")
 func Violationf(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrProtocol, fmt.Sprintf(format, args...))
 }
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-func checksum(sum uint32, p []byte) uint32 { return crc32.Update(sum, castagnoli, p) }
 
 // AppendFrame appends a whole frame to dst.
 func AppendFrame(dst []byte, h Header, payload []byte) []byte {

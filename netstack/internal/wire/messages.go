@@ -17,6 +17,8 @@ const Version = 1
 const (
 	FeatureSecret = 1 << iota // it has a shared secret
 	FeatureLanes              // it keeps a link for each lane, and its Hello names one
+	FeatureXXH3               // it understands FlagXXH3
+	FeatureTLS                // this connection is TLS at its end, and it accepts FlagUnchecked
 )
 
 // MaxLanes is the most connections between two endpoints.

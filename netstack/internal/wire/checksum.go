@@ -1,0 +1,70 @@
+package wire
+
+import (
+	"hash/crc32"
+
+	"github.com/zeebo/xxh3"
+)
+
+// minXXH3Bytes is the payload size from which XXH3's speed pays for its set-up.
+const minXXH3Bytes = 4 << 10
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(sum uint32, p []byte) uint32 { return crc32.Update(sum, castagnoli, p) }
+
+// Checksums returns the flags that may replace CRC-32C on a link whose two ends have these features.
+func Checksums(features uint32) (flags Flags) {
+	if features&FeatureXXH3 != 0 {
+		flags |= FlagXXH3
+	}
+	if features&FeatureTLS != 0 {
+		flags |= FlagUnchecked
+	}
+	return flags
+}
+
+// cheapest picks one of a link's Checksums for a Data frame.
+func cheapest(allowed Flags, length int) Flags {
+	switch {
+	case allowed&FlagUnchecked != 0:
+		return FlagUnchecked
+	case length >= minXXH3Bytes:
+		return allowed & FlagXXH3
+	}
+	return 0
+}
+
+// A summer makes the checksum of one payload after another.
+type summer struct {
+	method Flags
+	crc    uint32
+	hasher *xxh3.Hasher
+}
+
+func (s *summer) begin(method Flags) {
+	switch s.method, s.crc = method, 0; {
+	case method != FlagXXH3:
+	case s.hasher == nil:
+		s.hasher = xxh3.New()
+	default:
+		s.hasher.Reset()
+	}
+}
+
+func (s *summer) add(p []byte) {
+	switch s.method {
+	case FlagUnchecked:
+	case FlagXXH3:
+		_, _ = s.hasher.Write(p) // it never fails
+	default:
+		s.crc = checksum(s.crc, p)
+	}
+}
+
+func (s *summer) sum() uint32 {
+	if s.method == FlagXXH3 {
+		return uint32(s.hasher.Sum64())
+	}
+	return s.crc
+}
