@@ -16,14 +16,17 @@ const (
 	// statusInterval spaces a followed job's status events, which also tell the
 	// client that the node is alive.
 	statusInterval = time.Second
-	// cancelTimeout is how long a cancel waits in order to report the final state.
-	cancelTimeout = 10 * time.Second
+	// endTimeout is how long a cancel or a drain waits in order to report the final state.
+	endTimeout = 10 * time.Second
 )
 
-type api struct{ node *cluster.Node }
+type api struct {
+	node    *cluster.Node
+	program string
+}
 
 func (a api) listNodes(w http.ResponseWriter, _ *http.Request) {
-	writeJSON(w, http.StatusOK, nodeList{a.node.Nodes()})
+	writeJSON(w, http.StatusOK, nodeList{a.node.Nodes(), a.program})
 }
 
 func (a api) listJobs(w http.ResponseWriter, _ *http.Request) {
@@ -52,11 +55,20 @@ func showJob(w http.ResponseWriter, _ *http.Request, job *cluster.Job) {
 
 func cancelJob(w http.ResponseWriter, r *http.Request, job *cluster.Job) {
 	job.Cancel("cancelled on request")
+	showEnd(w, r, job)
+}
+
+func drainJob(w http.ResponseWriter, r *http.Request, job *cluster.Job) {
+	job.Drain()
+	showEnd(w, r, job)
+}
+
+func showEnd(w http.ResponseWriter, r *http.Request, job *cluster.Job) {
 	code := http.StatusAccepted
 	select {
 	case <-job.Done():
 		code = http.StatusOK
-	case <-time.After(cancelTimeout):
+	case <-time.After(endTimeout):
 	case <-r.Context().Done():
 	}
 	writeJSON(w, code, job.Status())

@@ -18,8 +18,6 @@ import (
 	"github.com/sluice/sluice/cluster/internal/clustertest"
 )
 
-func TestMain(m *testing.M) { clustertest.Main(m) }
-
 func serve(t *testing.T, node *cluster.Node, cfg httpapi.Config) httpapi.Client {
 	t.Helper()
 	server := httptest.NewServer(httpapi.NewHandler(node, cfg))

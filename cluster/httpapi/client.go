@@ -58,6 +58,12 @@ func (c Client) Cancel(ctx context.Context, id string) (cluster.JobStatus, error
 	return call[cluster.JobStatus](ctx, c, http.MethodPost, jobsPath+"/"+url.PathEscape(id)+"/cancel", nil)
 }
 
+// Drain ends a job's endless sources, so that it finishes and commits, and waits
+// up to ten seconds for that. The job may still be running when it returns.
+func (c Client) Drain(ctx context.Context, id string) (cluster.JobStatus, error) {
+	return call[cluster.JobStatus](ctx, c, http.MethodPost, jobsPath+"/"+url.PathEscape(id)+"/drain", nil)
+}
+
 // Submit starts a job and does not wait for it.
 func (c Client) Submit(ctx context.Context, s cluster.Submission) (cluster.JobStatus, error) {
 	return call[cluster.JobStatus](ctx, c, http.MethodPost, jobsPath, &submitRequest{Submission: s})

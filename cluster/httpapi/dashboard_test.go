@@ -1,9 +1,13 @@
 package httpapi_test
 
 import (
-	"context"
-	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
+	"regexp"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -15,82 +19,173 @@ import (
 	"github.com/sluice/sluice/cluster/internal/clustertest"
 )
 
-var screenshot = flag.String("screenshot", "", "save a picture of the dashboard in this PNG file")
-
-// A page is a tab of headless Chromium.
-type page struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func newPage(t *testing.T) page {
-	t.Helper()
-	clustertest.Need(t, "chromium")
-	ctx, stop := context.WithTimeout(context.Background(), 2*clustertest.Patience)
-	t.Cleanup(stop)
-	ctx, stop = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
-	t.Cleanup(stop)
-	ctx, stop = chromedp.NewContext(ctx)
-	t.Cleanup(stop)
-	return page{t, ctx}
-}
-
-func (p page) do(actions ...chromedp.Action[chromedp.Void]) {
-	p.t.Helper()
-	require.NoError(p.t, chromedp.Do(p.ctx, actions...))
-}
-
-// shows waits until the visible elements that a selector finds have text that matches pattern.
-func (p page) shows(selector, pattern string) {
-	p.t.Helper()
-	clustertest.Eventually(p.t, func(c *assert.CollectT) {
-		text, err := chromedp.Run(p.ctx, chromedp.Evaluate[string](
-			"[...document.querySelectorAll(`"+selector+"`)].filter(e => e.checkVisibility()).map(e => e.innerText).join('|')"))
-		require.NoError(c, err)
-		assert.Regexp(c, pattern, text)
-	})
-}
-
-func TestDashboard(t *testing.T) {
+func TestDashboardFindsTheSlowOperator(t *testing.T) {
 	t.Parallel()
 	p := newPage(t)
-	client := serve(t, clustertest.StartNodes(t, 3, cluster.NodeConfig{})[0], httpapi.Config{Token: "sesame"})
-	submit := func(name string, args ...string) string {
-		job, err := client.Submit(t.Context(), cluster.Submission{Job: name, Args: args, Parallelism: 3})
-		require.NoError(t, err)
-		return job.ID
+	client := serve(t, startNodes(t, 3, cluster.NodeConfig{})[0], httpapi.Config{Token: "sesame", Program: "acme"})
+	start := func(name string, args ...string) string {
+		id := submit(t, client, cluster.Submission{Job: name, Args: args, Parallelism: 3})
+		p.run(fmt.Sprintf("location.hash = %q", id))
+		return id
 	}
 
 	p.do(chromedp.EmulateViewport(1280, 560), chromedp.Navigate(client.URL), chromedp.SendKeys(chromedp.ID("token"), "sesame\r"))
 	p.shows("#health", "3 of 3 nodes up")
+	p.shows("#hint", "^acme submit --to "+client.URL+" --token-file FILE JOB$")
 
 	const markup = `<img src=x><b>bold</b>`
-	submit("fail", "--error="+markup)
+	start("fail", "--error="+markup)
 	p.shows("#job-error", markup)
 	p.shows("#job-args", markup)
 
 	// The slow sink stands out, and all before it is held back.
-	id := submit("slow")
+	id := start("slow")
 	p.shows(".vertex .badge", `^held back\|held back\|bottleneck$`)
 	p.shows(".vertex .share", `^([5-9]\d|100)%\|([5-9]\d|100)%\|0%$`)
 	p.shows("[data-verdict=bottleneck] tbody", `store\s+[\d.]+K?/s`)
-	if *screenshot != "" {
-		p.shows("#job-facts", ` 1\d s`) // by now the rates are steady
-		picture, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(*screenshot, picture, 0o600))
+	p.shows("#rate .peak", `peak [1-9]`)
+	p.holds(`document.title === "slow: running · Sluice"`)
+	p.run(`document.querySelector("details:last-child").open = true`)
+	p.shows("details[open] .busy", `^(([5-9]\d|100)%\|?){3}$`)
+	if *screenshots != "" {
+		p.shows("#job-facts", ` 2\d s`) // by now the rates are steady
+		p.snap("dashboard")
 	}
-
-	p.do(chromedp.Evaluate[chromedp.Void]("window.confirm = () => true; undefined"), chromedp.Click(chromedp.ID("cancel")))
+	p.press("cancel")
 	p.shows("#job-state", "cancelled")
 	job, err := client.Job(t.Context(), id)
 	require.NoError(t, err)
 	assert.Equal(t, cluster.StateCancelled, job.State)
 
-	submit("slow", "--sink="+markup)
-	p.do(chromedp.Navigate(client.URL))
+	start("slow", "--sink="+markup)
 	p.shows("[data-verdict=bottleneck] .name", markup)
 	p.shows("#diagnosis", markup)
+	p.press("cancel")
+
+	// A skewed key shows, and a busy chain is named although it holds no one back.
+	start("one-key")
+	p.shows("#diagnosis", `pace of “store”.* has had 100% of its records`)
+	p.press("cancel")
+	start("chained")
+	p.shows("#diagnosis", `store”.*--no-chaining`)
+}
+
+func TestDashboardActsOnTheJobBeingRead(t *testing.T) {
+	t.Parallel()
+	p, release := newPage(t), make(chan struct{})
+	client := serve(t, startNodes(t, 1, cluster.NodeConfig{Config: cluster.Config{Jobs: testJobs(release)}})[0], httpapi.Config{})
+	unstick := sync.OnceFunc(func() { close(release) })
+	defer unstick()
+	first := submit(t, client, cluster.Submission{Job: "ticks", Parallelism: 2})
+
+	p.open(client.URL, "unknown")
+	p.shows("#missing", "No such job: unknown")
+	p.shows("#job, #cancel", "^$")
+
+	// A job that someone else submits takes neither the panel nor the focus.
+	p.open(client.URL, "")
+	p.shows("#counters tr", `^ticks\s+2$`)
+	p.run(`document.querySelector("#jobs a").focus()`)
+	second := submit(t, client, cluster.Submission{Job: "stuck", Parallelism: 1})
+	p.shows("#jobs .id", "^"+second+`\|`+first+"$")
+	p.holds(fmt.Sprintf(`location.hash === "#%s" && document.activeElement.hash === location.hash`, first))
+	p.shows("#job-name", "ticks")
+	p.press("drain")
+	p.holds(fmt.Sprintf(`asked.startsWith("Drain job “ticks” (%s)?")`, first))
+	p.shows("#job-state", "succeeded")
+
+	p.open(client.URL, second)
+	p.shows("#counters tr", `began\s+1`)
+	p.press("cancel")
+	p.shows("#job-state", "stopping")
+	p.shows("#job-warning", "Still running: .*sleeper")
+	p.shows("#jobs .badge", `^stopping\|succeeded$`)
+	p.shows("#cancel, #drain", "^$")
+	p.snap("stopping")
+	unstick()
+	p.shows("#job-state", "cancelled")
+	p.shows("#job-error", "cancelled on request")
+}
+
+func TestDashboardStaysReadable(t *testing.T) {
+	t.Parallel()
+	p := newPage(t)
+	client := serve(t, startNodes(t, 1, cluster.NodeConfig{MaxJobs: 100})[0], httpapi.Config{})
+
+	p.do(chromedp.EmulateViewport(1600, 500))
+	p.open(client.URL, submit(t, client, cluster.Submission{Job: "union", Parallelism: 2}))
+	p.shows("#job-state", "succeeded")
+	p.snap("union")
+	p.holds(`(() => {
+		const [lines, boxes] = ["#edges .line", ".vertex"].map((selector) => [...document.querySelectorAll(selector)]);
+		const inside = ({ x, y }) => boxes.some((box) =>
+			x > box.offsetLeft + 1 && x < box.offsetLeft + box.offsetWidth - 1 && y > box.offsetTop && y < box.offsetTop + box.offsetHeight);
+		const hidden = (line) => Array.from({ length: line.getTotalLength() }, (_, at) => line.getPointAtLength(at)).some(inside);
+		return lines.length === 4 && !lines.some(hidden);
+	})()`)
+
+	var id string
+	for range 50 {
+		id = submit(t, client, cluster.Submission{Job: "a-job-with-a-long-name", Parallelism: 1})
+	}
+	p.do(chromedp.EmulateViewport(375, 700))
+	p.open(client.URL, id)
+	p.shows("#job-error", regexp.QuoteMeta(`a\u202eb long`))
+	p.holds(`document.querySelector("#job-error").offsetHeight < 200`)
+	p.holds(`[...document.querySelectorAll("#jobs .name")].filter((name) => name.offsetHeight < 30 && name.scrollWidth <= name.clientWidth).length === 51`)
+	p.holds(`document.documentElement.scrollWidth <= 375`)
+	p.snap("narrow")
+
+	// Tomorrow, today's jobs show their date.
+	p.run(`Date = class extends Date { constructor(time = Date.now() + 864e5) { super(time); } }`)
+	p.shows("#jobs tr:last-child .started", `\d{4}.*\d\d:\d\d`)
+}
+
+func TestDashboardSaysWhenItsFiguresAreOld(t *testing.T) {
+	t.Parallel()
+	p, peers := newPage(t), clustertest.Addrs(t, 3)
+	var nodes []*cluster.Node
+	for rank := range 2 {
+		cfg := cluster.NodeConfig{Config: cluster.Config{Jobs: testJobs(nil)}}
+		cfg.Peers, cfg.Rank = peers, rank
+		nodes = append(nodes, clustertest.StartNode(t, cfg))
+	}
+	last := clustertest.Spawn(t, os.Args[0], append([]string{beLastNode}, peers...)...)
+	clustertest.AwaitReady(t, nodes...)
+
+	var handler atomic.Pointer[http.HandlerFunc]
+	healthy := http.HandlerFunc(httpapi.NewHandler(nodes[0], httpapi.Config{}).ServeHTTP)
+	handler.Store(&healthy)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { (*handler.Load())(w, r) }))
+	defer server.Close()
+	p.do(chromedp.EmulateViewport(1280, 300))
+	p.open(server.URL, submit(t, httpapi.Client{URL: server.URL, HTTP: server.Client()}, cluster.Submission{Job: "slow", Parallelism: 3}))
+	p.shows("#diagnosis", "store")
+
+	// A node that has been killed is silent long before it counts as dead.
+	require.NoError(t, last.Kill())
+	p.shows("#nodes .badge", `^up\|up\|silent$`)
+	p.shows("#health", "2 of 3")
+	p.shows("#job-warning", "Nothing is heard from rank 2")
+	p.shows("#diagnosis, [data-verdict=bottleneck]", "^$")
+	p.holds(`document.querySelectorAll("tr.stale").length === 3`)
+	p.snap("silent")
+
+	// A frozen node takes requests and answers none, and the reader keeps clicking.
+	thaw := make(chan struct{})
+	unfreeze := sync.OnceFunc(func() { close(thaw) })
+	defer unfreeze()
+	handler.Store(new(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-thaw
+		healthy(w, r)
+	})))
+	p.run(`window.clicker = setInterval(() => dispatchEvent(new Event("hashchange")), 900)`)
+	p.shows("#problem", `figures are [\d.]+ s old`)
+	p.run(`clearInterval(clicker); scrollTo(0, 1000)`)
+	p.holds(`scrollY > 100 && document.querySelector("#problem").getBoundingClientRect().top === 0 && document.title.startsWith("No answer")`)
+	unfreeze()
+	p.shows("#problem", "^$")
+
+	handler.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>", http.StatusBadGateway) })))
+	p.shows("#problem", "The answer was 502 Bad Gateway")
 }

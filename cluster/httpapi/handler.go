@@ -1,11 +1,15 @@
 package httpapi
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/pprof"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/sluice/sluice/cluster"
 )
@@ -20,6 +24,9 @@ type Config struct {
 	Token string
 	// Pprof adds Go's profiles under /debug/pprof/.
 	Pprof bool
+	// Program is the command that the dashboard tells users to submit jobs with.
+	// The default is the executable's name.
+	Program string
 }
 
 // NewHandler returns the handler of all routes.
@@ -27,12 +34,13 @@ func NewHandler(node *cluster.Node, cfg Config) http.Handler {
 	mux := http.NewServeMux()
 	guarded := func(pattern string, handler http.HandlerFunc) { mux.Handle(pattern, guard(cfg.Token, handler)) }
 
-	a := api{node}
+	a := api{node, cmp.Or(cfg.Program, strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"))}
 	guarded("GET "+nodesPath, a.listNodes)
 	guarded("GET "+jobsPath, a.listJobs)
 	guarded("POST "+jobsPath, a.submit)
 	guarded("GET "+jobsPath+"/{id}", a.withJob(showJob))
 	guarded("POST "+jobsPath+"/{id}/cancel", a.withJob(cancelJob))
+	guarded("POST "+jobsPath+"/{id}/drain", a.withJob(drainJob))
 	guarded("GET /metrics", metricsHandler(node).ServeHTTP)
 	if cfg.Pprof {
 		guarded("GET /debug/pprof/", pprof.Index)

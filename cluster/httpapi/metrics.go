@@ -11,8 +11,9 @@ import (
 	"github.com/sluice/sluice/cluster"
 )
 
-// Labels hold ranks, states, the names of the binary's jobs and vertex numbers.
-// None holds a job's ID or arguments, so the series do not grow with use.
+// Labels hold ranks, states, the names of the binary's jobs and counters, and the
+// numbers of vertices and subtasks. None holds a job's ID or arguments, so the
+// series do not grow with use.
 var (
 	readyMetric        = gauge("ready", "1 if this node reaches all the others and accepts jobs.")
 	peerUpMetric       = gauge("peer_up", "1 if this node reaches the node of this rank.", "rank")
@@ -24,10 +25,8 @@ var (
 	reconnectsMetric   = counter("reconnects_total", "Links that were replaced after they broke.")
 	runningMetric      = gauge("jobs_running", "Jobs running on the cluster.")
 	endedMetric        = counter("jobs_ended_total", "Jobs that have ended since this node started.", "state")
-	backpressureMetric = gauge("vertex_backpressure_ratio",
-		"Share of the last five seconds for which the most hindered subtask in the cluster waited to write.", "job_name", "vertex")
-	rateMetric = gauge("vertex_records_per_second",
-		"Records that the vertex took in, or for a source produced, per second of the last five, over the cluster.", "job_name", "vertex")
+	recordsMetric      = counter("channel_records_total", "Records written to or read from channels, those that have ended included.", "direction")
+	heldBackMetric     = counter("backpressure_seconds_total", "Time for which the writers of channels were held back.")
 )
 
 type metric struct {
@@ -48,6 +47,7 @@ func (m metric) of(value float64, labels ...string) prometheus.Metric {
 }
 
 func metricsHandler(node *cluster.Node) http.Handler {
+	jobs := &jobMetrics{totals: map[figureKey]int64{}}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(),
@@ -55,7 +55,7 @@ func metricsHandler(node *cluster.Node) http.Handler {
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 			collectNode(node, out)
-			collectVertices(node, out)
+			jobs.collect(node, out)
 		}),
 	)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
@@ -74,37 +74,13 @@ func collectNode(node *cluster.Node, out chan<- prometheus.Metric) {
 	out <- sentMetric.of(float64(stats.BytesSent))
 	out <- receivedMetric.of(float64(stats.BytesReceived))
 	out <- reconnectsMetric.of(float64(stats.Reconnects))
+	out <- recordsMetric.of(float64(stats.Totals.RecordsRead), "in")
+	out <- recordsMetric.of(float64(stats.Totals.RecordsWritten), "out")
+	out <- heldBackMetric.of(stats.Totals.Backpressure.Seconds())
 	counts := node.JobCounts()
 	out <- runningMetric.of(float64(counts[cluster.StateRunning]))
 	for _, state := range []cluster.State{cluster.StateSucceeded, cluster.StateFailed, cluster.StateCancelled} {
 		out <- endedMetric.of(float64(counts[state]), string(state))
-	}
-}
-
-// collectVertices merges the running jobs that have the same name.
-func collectVertices(node *cluster.Node, out chan<- prometheus.Metric) {
-	type key struct{ job, vertex string }
-	backpressure, rate := map[key]float64{}, map[key]float64{}
-	for _, job := range node.Jobs() {
-		status := job.Status()
-		if status.State != cluster.StateRunning {
-			continue
-		}
-		for i, vertex := range status.Vertices {
-			k := key{status.Job, strconv.Itoa(i)}
-			backpressure[k] = max(backpressure[k], vertex.Backpressure)
-			switch {
-			case len(vertex.Operators) == 0:
-			case len(vertex.Inputs) == 0:
-				rate[k] += vertex.Operators[0].RecordsOutPerSec
-			default:
-				rate[k] += vertex.Operators[0].RecordsInPerSec
-			}
-		}
-	}
-	for k := range backpressure {
-		out <- backpressureMetric.of(backpressure[k], k.job, k.vertex)
-		out <- rateMetric.of(rate[k], k.job, k.vertex)
 	}
 }
 

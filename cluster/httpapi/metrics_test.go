@@ -43,9 +43,29 @@ func TestPrometheusScrapesANode(t *testing.T) {
 	code, metrics := request(t, client, "GET /metrics", "", "Authorization: Bearer sesame")
 	require.Equal(t, http.StatusOK, code)
 	require.Contains(t, metrics, `sluice_peer_up{rank="1"} 1`)
+	require.Regexp(t, `sluice_subtask_time_ratio{job_name="slow",state="busy",subtask="0",vertex="2"} [\d.]+`, metrics)
+	require.NotContains(t, metrics, `subtask="1"`, "it runs on the other node")
 	lint := exec.CommandContext(t.Context(), "promtool", "check", "metrics")
 	lint.Stdin = strings.NewReader(metrics)
 	complaints, err := lint.CombinedOutput()
 	require.NoError(t, err, string(complaints))
 	assert.Empty(t, string(complaints))
+}
+
+func TestACountersTotalOutlivesItsJobs(t *testing.T) {
+	t.Parallel()
+	client := serve(t, startNodes(t, 1, cluster.NodeConfig{History: 1})[0], httpapi.Config{})
+	for run := 1; run <= 3; run++ {
+		id := submit(t, client, cluster.Submission{Job: "ticks", Parallelism: 2})
+		job, err := client.Drain(t.Context(), id)
+		require.NoError(t, err)
+		require.Equal(t, cluster.StateSucceeded, job.State)
+		require.Equal(t, map[string]int64{"ticks": 2}, job.Counters)
+		for range 2 {
+			_, metrics := request(t, client, "GET /metrics", "")
+			require.Contains(t, metrics, fmt.Sprintf(`sluice_job_counter_total{job_name="ticks",name="ticks"} %d`, 2*run))
+		}
+	}
+	_, err := client.Drain(t.Context(), "unknown")
+	require.ErrorContains(t, err, "knows no job")
 }

@@ -8,7 +8,8 @@ const (
 )
 
 type nodeList struct {
-	Nodes []cluster.NodeStatus `json:"nodes"`
+	Nodes   []cluster.NodeStatus `json:"nodes"`
+	Program string               `json:"program"`
 }
 
 type jobList struct {

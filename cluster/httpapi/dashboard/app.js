@@ -1,112 +1,118 @@
 // Polls the node's API and keeps the page in step with it.
 
-import { drawGraph } from "./graph.js";
-import { $, badge, bytes, duration, fill, notice, repeat } from "./view.js";
+import { api, setToken, token } from "./api.js";
+import { drawJob, stateOf } from "./job.js";
+import { $, badge, bytes, duration, fill, moment, notice, printable, repeat } from "./view.js";
 
 const refreshMillis = 1000;
-const requestTimeoutMillis = 15000;
+const lateSeconds = 3;
 
-let shownID;
-let latestRefresh = 0;
+let shown; // the job in the panel
+let turns = 0;
+let drawnTurn = 0;
+let answeredAt; // when the figures on the page came
+let waitingSince; // when the oldest request that has brought no figures was sent
+let complaint; // why the latest request failed
 
-async function api(path, method = "GET") {
-  const token = sessionStorage.getItem("token");
-  const response = await fetch(`api/v1/${path}`, {
-    method,
-    headers: token ? { Authorization: `Bearer ${token}` } : {},
-    signal: AbortSignal.timeout(requestTimeoutMillis),
-  });
-  const body = await response.json();
-  if (!response.ok) throw Object.assign(new Error(body.error), { status: response.status });
-  return body;
-}
+const wantedID = () => location.hash.slice(1);
 
 async function refresh() {
-  const turn = ++latestRefresh;
+  const turn = ++turns;
+  waitingSince ??= Date.now();
   try {
-    const [{ nodes }, { jobs }] = await Promise.all([api("nodes"), api("jobs")]);
+    const [{ nodes, program }, { jobs }] = await Promise.all([api("nodes"), api("jobs")]);
     const running = (job) => job.state === "running";
     jobs.reverse().sort((a, b) => running(b) - running(a));
-    const chosen = jobs.find((job) => `#${job.id}` === location.hash) ?? jobs[0];
-    const job = chosen && (await api(`jobs/${chosen.id}`));
-    if (turn !== latestRefresh) return;
-    shownID = job?.id;
+    // The job being read is put in the address, so that a new one does not take its place.
+    if (!wantedID() && jobs.length > 0) history.replaceState(null, "", `#${jobs[0].id}`);
+    const id = wantedID();
+    const job = jobs.some((job) => job.id === id) ? await api(`jobs/${id}`).catch(unlessUnknown) : undefined;
+    if (turn < drawnTurn || id !== wantedID()) return;
+    [drawnTurn, shown, answeredAt, waitingSince, complaint] = [turn, job, Date.now(), undefined, undefined];
     $("#login").hidden = true;
     $("#cluster").hidden = false;
-    notice("#problem");
+    notice("#refused");
+    notice("#missing", id && !job ? `No such job: ${id}. This node never knew it, or has forgotten it.` : "");
     drawNodes(nodes);
-    drawJobs(jobs);
-    drawJob(job);
+    drawJobs(jobs, program);
+    drawJob(job, nodes);
   } catch (error) {
-    if (turn === latestRefresh) drawProblem(error);
+    if (turn < drawnTurn) return;
+    if (error.status === 401) askForToken();
+    else complaint = error.message;
   }
+  drawAge();
 }
 
-function drawProblem(error) {
-  const locked = error.status === 401;
-  $("#login").hidden = !locked;
-  if (locked) {
-    $("#cluster").hidden = true;
-    badge($("#health"), "");
-    notice("#problem", sessionStorage.getItem("token") && "The node refused that token.");
-  } else {
-    badge($("#health"), "no answer", "down");
-    notice("#problem", `The node does not answer, so these figures are old. ${error.message}`);
-  }
+function unlessUnknown(error) {
+  if (error.status !== 404) throw error;
+}
+
+function askForToken() {
+  [shown, waitingSince, complaint] = [];
+  $("#login").hidden = false;
+  $("#cluster").hidden = true;
+  badge($("#health"), "");
+  notice("#refused", token() && "The node refused that token.");
+}
+
+// drawAge runs on a timer too, because a node that is frozen fails no request for a long time.
+function drawAge() {
+  const secondsSince = (time) => (Date.now() - time) / 1000;
+  const old = Boolean(complaint) || secondsSince(waitingSince) > lateSeconds;
+  const age = answeredAt ? `, so these figures are ${duration(secondsSince(answeredAt))} old` : "";
+  notice("#problem", old ? `The node does not answer${age}. ${complaint ?? ""}` : "");
+  document.body.classList.toggle("old", old);
+  if (old) badge($("#health"), "no answer", "down");
+  const subject = old ? "No answer" : shown && `${shown.job}: ${stateOf(shown)}`;
+  document.title = printable([subject, "Sluice"].filter(Boolean).join(" · "));
 }
 
 function drawNodes(nodes) {
-  const up = nodes.filter((node) => node.up).length;
+  const healthy = (node) => node.up && !node.silent;
+  const up = nodes.filter(healthy).length;
   badge($("#health"), `${up} of ${nodes.length} nodes up`, up === nodes.length ? "up" : "down");
   repeat($("#nodes tbody"), "#node-row", nodes, (row, node) => {
-    badge($(".badge", row), node.up ? "up" : "down");
-    Object.assign($("progress", row), { hidden: !node.up, max: node.memory_budget || 1, value: node.memory_used });
+    const live = healthy(node);
+    badge($(".badge", row), live ? "up" : node.up ? "silent" : "down");
+    Object.assign($("progress", row), { hidden: !live, max: node.memory_budget || 1, value: node.memory_used });
     fill(row, {
       ".rank": node.rank,
       ".addr": node.addr,
-      ".why": node.error ?? "",
-      ".memory": node.up ? `${bytes(node.memory_used)} of ${bytes(node.memory_budget)}` : "",
-      ".in": node.up ? `${bytes(node.bytes_received_per_sec)}/s` : "",
-      ".out": node.up ? `${bytes(node.bytes_sent_per_sec)}/s` : "",
+      ".why": node.up && !live ? `Not heard for ${duration(node.age_seconds)}` : (node.error ?? ""),
+      ".memory": live ? `${bytes(node.memory_used)} of ${bytes(node.memory_budget)}` : "",
+      ".in": live ? `${bytes(node.bytes_received_per_sec)}/s` : "",
+      ".out": live ? `${bytes(node.bytes_sent_per_sec)}/s` : "",
     });
   });
 }
 
-function drawJobs(jobs) {
+function drawJobs(jobs, program) {
+  const address = new URL(".", location).href.replace(/\/$/, "");
+  fill(document, { "#hint": `${program} submit --to ${address}${token() ? " --token-file FILE" : ""} JOB` });
   $("#no-jobs").hidden = jobs.length > 0;
   $("#jobs").hidden = jobs.length === 0;
-  repeat($("#jobs tbody"), "#job-row", jobs, (row, job) => {
-    row.ariaCurrent = job.id === shownID;
+  const drawRow = (row, job) => {
+    row.ariaCurrent = job.id === shown?.id;
     $("a", row).href = `#${job.id}`;
-    badge($(".badge", row), job.state);
-    fill(row, {
-      ".id": job.id,
-      ".name": job.job,
-      ".started": new Date(job.started).toLocaleTimeString([], { hourCycle: "h23" }),
-      ".time": duration(job.seconds),
-    });
+    badge($(".badge", row), stateOf(job));
+    fill(row, { ".id": job.id, ".name": job.job, ".started": moment(job.started), ".time": duration(job.seconds) });
+  };
+  repeat($("#jobs tbody"), "#job-row", jobs, drawRow, (job) => job.id);
+}
+
+const questions = {
+  cancel: "Its output is discarded.",
+  drain: "Its endless sources end, and what it has read is finished and committed.",
+};
+
+for (const [verb, consequence] of Object.entries(questions)) {
+  $(`#${verb}`).addEventListener("click", async ({ target }) => {
+    const { id, job } = shown;
+    if (!confirm(printable(`${target.textContent} “${job}” (${id})? ${consequence}`))) return;
+    await api(`jobs/${id}/${verb}`, "POST").then(refresh, (error) => alert(printable(`Could not ${verb} the job: ${error.message}`)));
   });
 }
-
-function drawJob(job) {
-  $("#job").hidden = !job;
-  if (!job) return;
-  badge($("#job-state"), job.state);
-  fill(document, { "#job-name": job.job, "#job-facts": `${job.id} · ${duration(job.seconds)}` });
-  $("#cancel").hidden = job.state !== "running";
-  notice("#job-args", job.args?.join(" "));
-  notice("#job-error", job.state === "failed" ? job.error : "");
-  const slow = (job.vertices ?? []).filter((vertex) => vertex.bottleneck).map((vertex) => `“${vertex.name}”`);
-  notice("#diagnosis", slow.length > 0 ? `The job runs at the pace of ${slow.join(" and ")}: what comes before waits for it.` : "");
-  drawGraph(job);
-}
-
-$("#cancel").addEventListener("click", async () => {
-  const id = shownID;
-  if (!confirm(`Cancel job ${id}?`)) return;
-  location.hash = id;
-  await api(`jobs/${id}/cancel`, "POST").then(refresh, (error) => alert(`Could not cancel the job: ${error.message}`));
-});
 
 $("#jobs tbody").addEventListener("click", (event) => {
   const row = event.target.closest("tr");
@@ -115,16 +121,18 @@ $("#jobs tbody").addEventListener("click", (event) => {
 
 $("#login").addEventListener("submit", (event) => {
   event.preventDefault();
-  // A header takes only Latin-1, and a token that fetch rejects could never be corrected.
-  sessionStorage.setItem("token", $("#token").value.trim().replace(/[^ -~]/g, "?"));
+  setToken($("#token").value);
   refresh();
 });
 
 addEventListener("hashchange", () => {
+  // Until the answer comes, the buttons would act on a job that the address does not name.
+  if (shown?.id !== wantedID()) $("#actions").hidden = true;
   scrollTo(0, 0);
   refresh();
 });
 
+setInterval(drawAge, refreshMillis / 2);
 for (;;) {
   await refresh();
   await new Promise((resolve) => setTimeout(resolve, refreshMillis));

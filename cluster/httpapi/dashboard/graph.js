@@ -1,21 +1,30 @@
 // Draws a job's vertices from left to right, with the exchanges between them.
 
-import { $, badge, bytes, count, fill, percent, repeat } from "./view.js";
+import { $, badge, bytes, count, fill, percent, repeat, svg } from "./view.js";
 
 const heldBack = (vertex) => vertex.backpressure >= 0.5;
 
-export function drawGraph(job) {
-  const vertices = job.vertices ?? [];
-  const columns = [];
+export function drawGraph(vertices, live) {
   const heights = [];
+  const nextCell = (column) => `${(heights[column] = (heights[column] ?? 0) + 1)} / ${column}`;
+  const columns = [];
   repeat($("#vertices"), "#vertex", vertices, (card, vertex, i) => {
     // Producers come first, so each vertex goes one column after its last input.
-    const column = (columns[i] = Math.max(0, ...(vertex.inputs ?? []).map((input) => columns[input.vertex])) + 1);
-    heights[column] = (heights[column] ?? 0) + 1;
-    card.style.gridArea = `${heights[column]} / ${column}`;
-    drawVertex(card, vertex, job.state === "running");
+    columns[i] = Math.max(0, ...(vertex.inputs ?? []).map((input) => columns[input.vertex])) + 1;
+    card.style.gridArea = nextCell(columns[i]);
+    drawVertex(card, vertex, live);
   });
-  drawEdges(vertices, $("#vertices").children);
+  // An edge gets a lane of its own in each column that it crosses, so it runs behind no box.
+  const lanes = [];
+  const edges = vertices.flatMap((vertex, to) =>
+    (vertex.inputs ?? []).map((input) => {
+      const firstLane = lanes.length;
+      for (let column = columns[input.vertex] + 1; column < columns[to]; column++) lanes.push(nextCell(column));
+      return { from: input.vertex, to, label: input.partitioning, held: heldBack(vertices[input.vertex]), lanes: [firstLane, lanes.length] };
+    }),
+  );
+  repeat($("#lanes"), "#lane", lanes, (lane, cell) => (lane.style.gridArea = cell));
+  drawEdges(edges, $("#vertices").children, [...$("#lanes").children]);
 }
 
 function drawVertex(card, vertex, live) {
@@ -23,9 +32,11 @@ function drawVertex(card, vertex, live) {
   card.dataset.verdict = verdict;
   badge($(".badge", card), verdict);
   $(".live", card).hidden = !live;
-  $("progress", card).value = vertex.backpressure;
+  $(".busy-bar", card).value = vertex.busy;
+  $(".held-bar", card).value = vertex.backpressure;
   fill(card, {
     ".subtasks": live ? `${vertex.running} of ${vertex.parallelism} running` : `parallelism ${vertex.parallelism}`,
+    ".busy": percent(vertex.busy),
     ".share": percent(vertex.backpressure),
     ".backlog": `${bytes(vertex.input_backlog)} in · ${bytes(vertex.output_backlog)} out`,
   });
@@ -39,29 +50,25 @@ function drawVertex(card, vertex, live) {
   );
 }
 
-function drawEdges(vertices, cards) {
-  const shapes = vertices.flatMap((vertex, i) =>
-    (vertex.inputs ?? []).map((input, k, inputs) => {
-      const from = cards[input.vertex];
-      const to = cards[i];
-      const [x1, y1] = [from.offsetLeft + from.offsetWidth, from.offsetTop + from.offsetHeight / 2];
-      const [x2, y2] = [to.offsetLeft, to.offsetTop + (to.offsetHeight * (k + 1)) / (inputs.length + 1)];
-      const label = svg("text", { x: x2 - 12, y: y2 - 8 });
-      label.textContent = input.partitioning;
-      const edge = svg("g", { class: heldBack(vertices[input.vertex]) ? "held" : "" });
-      edge.append(
-        svg("path", { class: "line", d: `M${x1} ${y1} C${x1 + 40} ${y1} ${x1 + 10} ${y2} ${x1 + 50} ${y2} H${x2 - 8}` }),
-        svg("path", { d: `M${x2 - 1} ${y2} l-9 -5 v10 z` }),
-        label,
-      );
-      return edge;
-    }),
-  );
-  $("#edges").replaceChildren(...shapes);
-}
+const middle = (box) => box.offsetTop + box.offsetHeight / 2;
 
-function svg(tag, attributes) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  return element;
+function drawEdges(edges, cards, lanes) {
+  for (const edge of edges) edge.boxes = [cards[edge.from], ...lanes.slice(...edge.lanes)];
+  const shapes = edges.map((edge) => {
+    // Edges arrive in the order of their heights, so that they do not cross on the way in.
+    const arrivals = edges.filter((other) => other.to === edge.to).sort((a, b) => middle(a.boxes.at(-1)) - middle(b.boxes.at(-1)));
+    const to = cards[edge.to];
+    const [endX, endY] = [to.offsetLeft, to.offsetTop + (to.offsetHeight * (arrivals.indexOf(edge) + 1)) / (arrivals.length + 1)];
+    // It changes height only in the gap after a column.
+    const steps = edge.boxes.map((box, i) => {
+      const [x, y, nextY] = [box.offsetLeft + box.offsetWidth, middle(box), i + 1 < edge.boxes.length ? middle(edge.boxes[i + 1]) : endY];
+      return `${i === 0 ? "M" : "L"}${x} ${y} C${x + 30} ${y} ${x + 5} ${nextY} ${x + 35} ${nextY}`;
+    });
+    const label = svg("text", { x: endX - 12, y: endY - 8 });
+    label.textContent = edge.label;
+    const shape = svg("g", { class: edge.held ? "held" : "" });
+    shape.append(svg("path", { class: "line", d: `${steps.join(" ")} H${endX - 8}` }), svg("path", { d: `M${endX - 1} ${endY} l-9 -5 v10 z` }), label);
+    return shape;
+  });
+  $("#edges").replaceChildren(...shapes);
 }

@@ -3,17 +3,27 @@
 
 export const $ = (selector, root = document) => root.querySelector(selector);
 
+const maxTextLength = 2000;
+
+// printable shortens text, and spells out the characters that would hide or reorder what is around them.
+export function printable(value) {
+  const text = String(value);
+  const rest = text.length - maxTextLength;
+  const shown = rest > 0 ? `${text.slice(0, maxTextLength)}… (${count(rest)} more characters in the API)` : text;
+  return shown.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 // fill sets the text of the elements that the selectors find. Text that has not
 // changed is left alone, so that a reader's selection survives a refresh.
 export function fill(root, texts) {
-  for (const [selector, text] of Object.entries(texts)) {
-    const element = $(selector, root);
-    if (element.textContent !== String(text)) element.textContent = text;
+  for (const [selector, value] of Object.entries(texts)) {
+    const [element, text] = [$(selector, root), printable(value)];
+    if (element.textContent !== text) element.textContent = text;
   }
 }
 
 export function badge(element, text, tone = text) {
-  element.textContent = text;
+  if (element.textContent !== text) element.textContent = text;
   element.dataset.tone = tone;
 }
 
@@ -23,16 +33,35 @@ export function notice(selector, text) {
   $(selector).hidden = !text;
 }
 
-// repeat gives parent one copy of a template per item. It reuses the copies it
-// made before, so that a click or the focus is not lost to a refresh.
-export function repeat(parent, template, items, draw) {
-  while (parent.children.length > items.length) parent.lastElementChild.remove();
-  items.forEach((item, i) => {
-    draw(parent.children[i] ?? parent.appendChild($(template).content.firstElementChild.cloneNode(true)), item, i);
+// repeat gives parent one copy of a template per item. A copy stays with its
+// item's key, so that the focus and an open panel do not slip to another item.
+export function repeat(parent, template, items, draw, keyOf = (_, i) => i) {
+  const old = new Map([...parent.children].map((child) => [child.dataset.key, child]));
+  const children = items.map((item, i) => {
+    const key = String(keyOf(item, i));
+    const child = old.get(key) ?? $(template).content.firstElementChild.cloneNode(true);
+    old.delete(key);
+    child.dataset.key = key;
+    draw(child, item, i);
+    return child;
   });
+  for (const child of old.values()) child.remove();
+  if (children.every((child, i) => child === parent.children[i])) return;
+  // An element that is moved loses the focus, so the others move around it.
+  const focused = children.findIndex((child) => child.contains(document.activeElement));
+  if (focused < 0) return parent.append(...children);
+  children[focused].before(...children.slice(0, focused));
+  children[focused].after(...children.slice(focused + 1));
+}
+
+export function svg(tag, attributes) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
 }
 
 export const count = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+export const exact = new Intl.NumberFormat("en").format;
 export const percent = new Intl.NumberFormat("en", { style: "percent" }).format;
 
 export function bytes(n) {
@@ -45,4 +74,11 @@ export function duration(seconds) {
   if (seconds < 60) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
   const minutes = Math.floor(seconds / 60);
   return minutes < 60 ? `${minutes} min ${Math.floor(seconds % 60)} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+// moment gives the time of day, with the date unless that is today.
+export function moment(text) {
+  const time = new Date(text);
+  const today = time.toDateString() === new Date().toDateString();
+  return time.toLocaleString([], { dateStyle: today ? undefined : "medium", timeStyle: "medium", hourCycle: "h23" });
 }
