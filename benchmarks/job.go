@@ -10,17 +10,22 @@ import (
 	"github.com/sluice/sluice/benchmarks/internal/pipeline"
 	"github.com/sluice/sluice/benchmarks/internal/report"
 	"github.com/sluice/sluice/cluster/cli/options"
+	"github.com/sluice/sluice/netstack"
 )
 
 // Records that wait in an exchange each cost a set-up after the source has
 // stopped, so a long set-up would overrun the duration by minutes.
 const maxSetup = 10 * time.Microsecond
 
+const maxExchanges = 100
+
 func jobCommand() *cobra.Command {
 	var (
 		run      runFlags
 		endpoint options.Endpoint
 		bench    pipeline.Bench
+		rate     int
+		flush    = flushFlag(netstack.FlushAlways)
 		size     = options.Size(load.NumberSize)
 	)
 	job := func(use, short, example string, measure func(pipeline.Bench, context.Context) error) *cobra.Command {
@@ -32,6 +37,13 @@ func jobCommand() *cobra.Command {
 			if bench.Setup <= 0 || bench.Setup > maxSetup {
 				return options.Usagef("--setup is %v: want above 0 and at most %v", bench.Setup, maxSetup)
 			}
+			if rate < 1 || rate > maxRate {
+				return options.Usagef("--rate is %d: want 1 to %d", rate, maxRate)
+			}
+			if bench.Exchanges < 1 || bench.Exchanges > maxExchanges {
+				return options.Usagef("--exchanges is %d: want 1 to %d", bench.Exchanges, maxExchanges)
+			}
+			bench.Gap, bench.Flush = time.Second/time.Duration(rate), time.Duration(flush)
 			if cmd.Flags().Lookup("input") != nil && bench.Input == "" {
 				return options.Usagef("%s needs --input FILE", use)
 			}
@@ -51,11 +63,16 @@ func jobCommand() *cobra.Command {
 	shuffle := job("shuffle", "A source and a sink on each of two nodes, all to all", "", pipeline.Bench.Shuffle)
 	chain := job("chain", "A source, three maps and a sink in one task", "", pipeline.Bench.Chain)
 	words := job("wordcount", "Running word counts on two nodes, with every word shuffled", " --input book.txt", pipeline.Bench.WordCount)
-	maps := job("map", "Compare unchained map, chained map and mapPartition", " --setup 2us", pipeline.Bench.Map)
+	maps := job("map", "Compare unchained map, chained map, mapPartition and mapBatch", " --setup 2us", pipeline.Bench.Map)
+	latency := job("latency", "Time single records from a source on one node to a sink on another", " --exchanges 5 --flush 10ms --rate 50", pipeline.Bench.Latency)
+	latency.Flags().IntVar(&rate, "rate", 1000, "records per second")
+	latency.Flags().Var(&flush, "flush", flushUsage)
+	latency.Flags().IntVar(&bench.Exchanges, "exchanges", 1, "exchanges on a record's way, each to the other node")
+	chain.Flags().BoolVar(&bench.Batch, "batch", false, "pass batches from the source through the maps to the sink")
 	for _, cmd := range []*cobra.Command{remote, shuffle} {
 		cmd.Flags().Var(&size, "size", "size of a record")
 	}
 	words.Flags().StringVar(&bench.Input, "input", "", "text `file` to count")
 	maps.Flags().DurationVar(&bench.Setup, "setup", time.Microsecond, "what each call costs in the second half of the experiment")
-	return group("job", "Measure whole jobs, built with the operators API", remote, shuffle, chain, words, maps)
+	return group("job", "Measure whole jobs, built with the operators API", remote, shuffle, chain, words, maps, latency)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestJobs(t *testing.T) {
-	for _, job := range []string{"remote", "remote --size 1KiB", "shuffle", "shuffle --size 9 --link conn", "chain"} {
+	for _, job := range []string{"remote", "remote --size 1KiB", "shuffle", "shuffle --size 9 --link conn", "chain", "chain --batch", "latency", "latency --exchanges 5 --flush 10ms"} {
 		t.Run(job, func(t *testing.T) {
 			require.Positive(t, verified(t, "job "+job+brief).RecordsReceived)
 		})
@@ -28,12 +28,14 @@ func TestMapCountsCalls(t *testing.T) {
 	require.NoError(t, execute(t.Context(), "job map"+brief+"--setup 100ns --memory 1MiB", &out, t.Output()))
 	summary := lastLine[report.VariantSummary](t, &out)
 	require.True(t, summary.Verified)
-	require.Len(t, summary.Variants, 6)
+	require.Len(t, summary.Variants, 8)
 	for _, variant := range summary.Variants {
 		require.Positive(t, variant.NsPerRecord)
 		want := variant.Records
 		if variant.Operator == "mapPartition" {
 			want = 1
+		} else if variant.Operator == "mapBatch" {
+			want /= 512
 		}
 		require.Equal(t, want, variant.Calls, variant.Operator)
 	}
@@ -42,6 +44,7 @@ func TestMapCountsCalls(t *testing.T) {
 func TestWrongJobUsage(t *testing.T) {
 	for line, want := range map[string]string{
 		"job sort": `unknown command "sort"`, "job wordcount": "needs --input", "job remote --size 0": "--size is 0", "job map --setup 1s": "at most 10µs",
+		"job latency --rate 0": "--rate is 0", "job latency --exchanges 0": "--exchanges is 0",
 	} {
 		err := execute(t.Context(), line, io.Discard, t.Output())
 		require.ErrorIs(t, err, options.ErrUsage, line)

@@ -40,3 +40,17 @@ func TestReferenceTellsAChangedWord(t *testing.T) {
 	require.NoError(t, load.Verify(want, count("be to\nbe to not\tor\n")))
 	require.ErrorIs(t, load.Verify(want, count("to be or not to me")), load.ErrCheck)
 }
+
+func TestBatchSinkCatchesDamage(t *testing.T) {
+	check := func(numbers ...uint64) error {
+		m := new(meter)
+		sink := batchSink{newNumberSink(m, load.NumberSize, unchanged)}
+		return cmp.Or(sink.CollectBatch(numbers[:2]), sink.CollectBatch(numbers[2:]), sink.Finish(), load.Verify(load.Sequence(4), m.received))
+	}
+	require.NoError(t, check(0, 2, 4, 6))
+	for damage, numbers := range map[string][]uint64{
+		"dropped": {0, 2, 6}, "repeated": {0, 2, 2, 4, 6}, "swapped": {0, 4, 2, 6}, "altered": {0, 2, 4, 8}, "one bit off": {0, 2, 4, 7},
+	} {
+		require.ErrorIs(t, check(numbers...), load.ErrCheck, damage)
+	}
+}

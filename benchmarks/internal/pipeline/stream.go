@@ -21,6 +21,10 @@ type Bench struct {
 	Size      int           // of a record, for Remote and Shuffle
 	Input     string        // for WordCount
 	Setup     time.Duration // for Map
+	Batch     bool          // for Chain
+	// For Latency: the time between two records, the flush interval, and the exchanges on their way.
+	Gap, Flush time.Duration
+	Exchanges  int
 }
 
 // Remote runs a source on one node and a sink on another.
@@ -50,10 +54,15 @@ func (b Bench) exchange(job *operators.Job, m *meter) operators.Stream[struct{}]
 func (b Bench) Chain(ctx context.Context) error {
 	const third = 0xaaaaaaaaaaaaaaab // times 3 is 1, modulo 2^64
 	job, m := operators.NewJob("chain"), new(meter)
-	values := operators.Map(numbers(job, m), func(v uint64) (uint64, error) { return v + 1, nil })
-	values = operators.Map(values, func(v uint64) (uint64, error) { return v * 3, nil })
-	values = operators.Map(values, func(v uint64) (uint64, error) { return v ^ 5, nil })
-	countNumbers(values, m, inverse{xor: 5, factor: third, offset: 1})
+	undo := inverse{xor: 5, factor: third, offset: 1}
+	if b.Batch {
+		countBatches(batchChain(numberBatches(job, m)), m, undo)
+	} else {
+		values := operators.Map(numbers(job, m), func(v uint64) (uint64, error) { return v + 1, nil })
+		values = operators.Map(values, func(v uint64) (uint64, error) { return v * 3, nil })
+		values = operators.Map(values, func(v uint64) (uint64, error) { return v ^ 5, nil })
+		countNumbers(values, m, undo)
+	}
 	return b.stream(ctx, job, m, load.NumberSize, operators.RunConfig{Parallelism: 1})
 }
 

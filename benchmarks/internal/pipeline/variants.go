@@ -44,21 +44,32 @@ func (f *function) onPartition(_ *operators.TaskContext, values iter.Seq[uint64]
 	return nil
 }
 
+func (f *function) onBatch(dst, src []uint64) ([]uint64, error) {
+	f.enter()
+	dst = grow(dst, src)
+	for i, v := range src {
+		dst[i] = v + 1
+	}
+	return dst, nil
+}
+
 type numberStream = operators.Stream[uint64]
 
 type operator struct {
-	name  string
-	apply func(numberStream, *function) numberStream
+	name    string
+	batches bool // its source and sink use them too
+	apply   func(numberStream, *function) numberStream
 }
 
 var compared = []operator{
-	{"unchained map", func(in numberStream, f *function) numberStream { return operators.Map(in, f.onRecord).StartNewChain() }},
-	{"chained map", func(in numberStream, f *function) numberStream { return operators.Map(in, f.onRecord) }},
-	{"mapPartition", func(in numberStream, f *function) numberStream { return operators.MapPartition(in, f.onPartition) }},
+	{"unchained map", false, func(in numberStream, f *function) numberStream { return operators.Map(in, f.onRecord).StartNewChain() }},
+	{"chained map", false, func(in numberStream, f *function) numberStream { return operators.Map(in, f.onRecord) }},
+	{"mapPartition", false, func(in numberStream, f *function) numberStream { return operators.MapPartition(in, f.onPartition) }},
+	{"mapBatch", true, func(in numberStream, f *function) numberStream { return operators.MapBatch(in, f.onBatch) }},
 }
 
-// Map applies one function in three ways, without and with a set-up per call.
-// The six variants share the warm-up and the duration equally.
+// Map applies one function in four ways, without and with a set-up per call.
+// The eight variants share the warm-up and the duration equally.
 func (b Bench) Map(ctx context.Context) (err error) {
 	life, cancel := trial.Outlive(ctx)
 	defer cancel()
@@ -95,7 +106,11 @@ func (b Bench) Map(ctx context.Context) (err error) {
 // apply runs one variant, whose source stops after d or when ctx ends.
 func (b Bench) apply(ctx, life context.Context, op operator, f *function, d time.Duration) (*meter, time.Duration, error) {
 	job, m := operators.NewJob(op.name), new(meter)
-	countNumbers(op.apply(numbers(job, m), f), m, inverse{factor: 1, offset: 1})
+	if undo := (inverse{factor: 1, offset: 1}); op.batches {
+		countBatches(op.apply(numberBatches(job, m), f), m, undo)
+	} else {
+		countNumbers(op.apply(numbers(job, m), f), m, undo)
+	}
 	ctx, cancel := context.WithTimeout(ctx, d)
 	defer cancel()
 	context.AfterFunc(ctx, func() { m.stop.Store(true) })

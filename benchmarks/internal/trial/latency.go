@@ -25,7 +25,7 @@ const stampBytes = 24
 func Latency(ctx context.Context, site Site, schedule Schedule, gap, flush time.Duration, out *report.Printer) error {
 	life, cancel := Outlive(ctx)
 	defer cancel()
-	p := &probe{epoch: time.Now(), interval: newHistogram(), written: newHistogram(), due: newHistogram()}
+	p := newProbe()
 	var receiver counterpart
 	var server *remote
 	var err error
@@ -51,7 +51,19 @@ func Latency(ctx context.Context, site Site, schedule Schedule, gap, flush time.
 	parameters := site.parameters(schedule, load.Workload{Size: stampBytes, Writers: 1, Readers: 1, Channels: 1, Flush: flush})
 	parameters.RecordsPerSec = 1 / gap.Seconds()
 	out.Print(site.start("latency", parameters, server))
-	summary, err := p.run(ctx, schedule, gap, receiver.endpoint, out)
+	summary, err := p.run(ctx, schedule, receiver.endpoint.Stats, out, func(ctx context.Context) error {
+		tasks, ctx := errgroup.WithContext(ctx)
+		for _, task := range []func() error{func() error { return p.sendOnPath(ctx, gap) }, p.receiveFromPath} {
+			tasks.Go(func() error {
+				err := task()
+				if err != nil {
+					p.path.abort(err)
+				}
+				return err
+			})
+		}
+		return tasks.Wait()
+	})
 	summary.RoundTrip = site.Server != ""
 	summary.Conclude(err)
 	out.Print(summary)
@@ -74,22 +86,44 @@ type probe struct {
 
 func newHistogram() *hdrhistogram.Histogram { return hdrhistogram.New(1, int64(24*time.Hour), 3) }
 
-func (p *probe) run(ctx context.Context, schedule Schedule, gap time.Duration, receiver *netstack.Endpoint, out *report.Printer) (s report.LatencySummary, err error) {
+func newProbe() *probe {
+	return &probe{epoch: time.Now(), interval: newHistogram(), written: newHistogram(), due: newHistogram()}
+}
+
+// A Stamp is the record that a latency run times.
+type Stamp struct {
+	Number       int64
+	Due, Written time.Duration
+}
+
+// A Route carries stamps. send writes them until the run is over, and the route
+// returns once it has given each to arrive.
+type Route func(send func(write func(Stamp) error) error, arrive func(Stamp) error) error
+
+// LatencyOver is [Latency] for a route of the caller's own, whose traffic stats tells.
+func LatencyOver(ctx context.Context, route Route, stats func() netstack.Stats, schedule Schedule, gap time.Duration, out *report.Printer) error {
+	p := newProbe()
+	summary, err := p.run(ctx, schedule, stats, out, func(ctx context.Context) error {
+		return route(func(write func(Stamp) error) error { return p.send(ctx, gap, write) }, p.arrive)
+	})
+	summary.Conclude(err)
+	out.Print(summary)
+	return err
+}
+
+// run follows the schedule while carry sends and receives, until its context ends.
+func (p *probe) run(
+	ctx context.Context, schedule Schedule, stats func() netstack.Stats, out *report.Printer, carry func(context.Context) error,
+) (s report.LatencySummary, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	var tasks errgroup.Group
-	for _, task := range []func() error{func() error { return p.send(ctx, gap) }, p.receive} {
-		tasks.Go(func() error {
-			err := task()
-			if err != nil {
-				p.path.abort(err)
-				stop()
-			}
-			return err
-		})
-	}
+	tasks.Go(func() error {
+		defer stop()
+		return carry(ctx)
+	})
 	var start, last moment
 	_ = schedule.Follow(ctx, func(first bool) error { // failures come from the tasks
-		now := moment{allocations: Allocations(), flows: []snapshot{{received: load.State{WireBytes: receiver.Stats().BytesReceived}}}}
+		now := moment{allocations: Allocations(), flows: []snapshot{{received: load.State{WireBytes: stats().BytesReceived}}}}
 		got := &now.flows[0].received
 		p.mu.Lock()
 		if first {
@@ -115,7 +149,7 @@ func (p *probe) run(ctx context.Context, schedule Schedule, gap time.Duration, r
 		err = load.Verify(load.Tally{Records: p.sent}, load.Tally{Records: p.received})
 	}
 	s.Summary = last.summary(start)
-	s.RecordsSent, s.RecordsReceived, s.Reconnects = p.sent, p.received, receiver.Stats().Reconnects
+	s.RecordsSent, s.RecordsReceived, s.Reconnects = p.sent, p.received, stats().Reconnects
 	s.P50, s.P90, s.P99, s.P999, s.Max = percentiles(p.written)
 	s.DueP50, s.DueP90, s.DueP99, s.DueP999, s.DueMax = percentiles(p.due)
 	return s, err
@@ -124,16 +158,12 @@ func (p *probe) run(ctx context.Context, schedule Schedule, gap time.Duration, r
 // send keeps to a timetable, so a write that blocks makes the records behind it
 // late too. A sleep that overruns by less than a gap moves the timetable instead:
 // catching up would send records in pairs, and the second finds everything awake.
-func (p *probe) send(ctx context.Context, gap time.Duration) error {
-	var stamp [stampBytes]byte
+func (p *probe) send(ctx context.Context, gap time.Duration, write func(Stamp) error) error {
 	for due := time.Since(p.epoch) + gap; p.sent == 0 || ctx.Err() == nil; p.sent++ {
 		wait := due - time.Since(p.epoch)
 		time.Sleep(wait)
 		now := time.Since(p.epoch)
-		binary.LittleEndian.PutUint64(stamp[0:], uint64(p.sent))
-		binary.LittleEndian.PutUint64(stamp[8:], uint64(due))
-		binary.LittleEndian.PutUint64(stamp[16:], uint64(now))
-		if err := p.path.out.WriteRecord(0, stamp[:]); err != nil {
+		if err := write(Stamp{p.sent, due, now}); err != nil {
 			return err
 		}
 		if wait > 0 && now-due < gap {
@@ -141,28 +171,51 @@ func (p *probe) send(ctx context.Context, gap time.Duration) error {
 		}
 		due += gap
 	}
+	return nil
+}
+
+func (p *probe) arrive(stamp Stamp) error {
+	now := time.Since(p.epoch)
+	if stamp.Number != p.received {
+		return fmt.Errorf("%w: another record arrived in place of record %d", load.ErrCheck, p.received)
+	}
+	sinceDue, sinceWritten := int64(now-stamp.Due), int64(now-stamp.Written)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := errors.Join(p.due.RecordValue(sinceDue), p.written.RecordValue(sinceWritten), p.interval.RecordValue(sinceWritten)); err != nil {
+		return fmt.Errorf("%w: record %d has an impossible time: %w", load.ErrCheck, p.received, err)
+	}
+	p.received++
+	return nil
+}
+
+func (p *probe) sendOnPath(ctx context.Context, gap time.Duration) error {
+	var data [stampBytes]byte
+	if err := p.send(ctx, gap, func(stamp Stamp) error {
+		binary.LittleEndian.PutUint64(data[0:], uint64(stamp.Number))
+		binary.LittleEndian.PutUint64(data[8:], uint64(stamp.Due))
+		binary.LittleEndian.PutUint64(data[16:], uint64(stamp.Written))
+		return p.path.out.WriteRecord(0, data[:])
+	}); err != nil {
+		return err
+	}
 	return p.path.out.Finish()
 }
 
-func (p *probe) receive() error {
-	for ; ; p.received++ {
+func (p *probe) receiveFromPath() error {
+	for {
 		record, err := p.path.in.Next()
-		now := int64(time.Since(p.epoch))
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
-		}
-		stamp := record.Data
-		if len(stamp) != stampBytes || binary.LittleEndian.Uint64(stamp) != uint64(p.received) {
+		case len(record.Data) != stampBytes:
 			return fmt.Errorf("%w: another record arrived in place of record %d", load.ErrCheck, p.received)
 		}
-		sinceDue, sinceWritten := now-int64(binary.LittleEndian.Uint64(stamp[8:])), now-int64(binary.LittleEndian.Uint64(stamp[16:]))
-		p.mu.Lock()
-		err = errors.Join(p.due.RecordValue(sinceDue), p.written.RecordValue(sinceWritten), p.interval.RecordValue(sinceWritten))
-		p.mu.Unlock()
-		if err != nil {
-			return fmt.Errorf("%w: record %d has an impossible time: %w", load.ErrCheck, p.received, err)
+		word := func(i int) int64 { return int64(binary.LittleEndian.Uint64(record.Data[8*i:])) }
+		if err := p.arrive(Stamp{word(0), time.Duration(word(1)), time.Duration(word(2))}); err != nil {
+			return err
 		}
 	}
 }
