@@ -169,6 +169,7 @@ func TestDashboardSaysWhenItsFiguresAreOld(t *testing.T) {
 	p.shows("#job-warning", "Nothing is heard from rank 2")
 	p.shows("#diagnosis, [data-verdict=bottleneck]", "^$")
 	p.holds(`document.querySelectorAll("tr.stale").length === 3`)
+	p.shows(".vertex .subtasks", "^2 of 3 running, 1 silent")
 	p.snap("silent")
 
 	// A frozen node takes requests and answers none, and the reader keeps clicking.

@@ -34,8 +34,9 @@ function drawVertex(card, vertex, live) {
   $(".live", card).hidden = !live;
   $(".busy-bar", card).value = vertex.busy;
   $(".held-bar", card).value = vertex.backpressure;
+  const silent = (vertex.subtasks ?? []).filter((subtask) => subtask.stale && subtask.running).length;
   fill(card, {
-    ".subtasks": live ? `${vertex.running} of ${vertex.parallelism} running` : `parallelism ${vertex.parallelism}`,
+    ".subtasks": live ? `${vertex.running - silent} of ${vertex.parallelism} running${silent ? `, ${silent} silent` : ""}` : `parallelism ${vertex.parallelism}`,
     ".busy": percent(vertex.busy),
     ".share": percent(vertex.backpressure),
     ".backlog": `${bytes(vertex.input_backlog)} in · ${bytes(vertex.output_backlog)} out`,
