@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -65,6 +66,42 @@ func stateOf(job cluster.JobStatus) string {
 		return "draining"
 	}
 	return string(job.State)
+}
+
+// drainPoll is how often drain asks about a job that takes its time.
+const drainPoll = time.Second
+
+func (p program) drainCommand() *cobra.Command {
+	var remote remoteFlags
+	cmd := &cobra.Command{
+		Use:   "drain ID",
+		Short: "End a job's endless sources, and wait for it to finish and commit",
+		Long: `End a job's endless sources, and wait for it to finish and commit.
+
+Files and other finite sources are read to their end, so the result is whole.
+Ctrl-C ends the wait, and the job goes on draining.`,
+		Example: p.examples("drain k3vq7m2xwa"),
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			return remote.with(func(client httpapi.Client) error {
+				job, err := client.Drain(ctx, args[0])
+				for ; err == nil && job.State == cluster.StateRunning; job, err = client.Job(ctx, args[0]) {
+					select {
+					case <-time.After(drainPoll):
+					case <-ctx.Done():
+						return fmt.Errorf("job %s is still draining: %w", job.ID, context.Cause(ctx))
+					}
+				}
+				if err != nil || job.State == cluster.StateSucceeded {
+					return err
+				}
+				return fmt.Errorf("job %s %s: %s", job.ID, job.State, job.Error)
+			})
+		},
+	}
+	remote.register(cmd.Flags())
+	return cmd
 }
 
 func (p program) cancelCommand() *cobra.Command {

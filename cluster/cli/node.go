@@ -42,7 +42,7 @@ and so on. The command line wins.`,
 			if cfg.Config, err = node.config(p); err != nil {
 				return err
 			}
-			return serveNode(cmd.Context(), cfg, web)
+			return p.serveNode(cmd.Context(), cfg, web)
 		},
 	}
 	flags := cmd.Flags()
@@ -67,8 +67,8 @@ func fillFromEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-func serveNode(ctx context.Context, cfg cluster.NodeConfig, flags webFlags) error {
-	web, err := flags.listen()
+func (p program) serveNode(ctx context.Context, cfg cluster.NodeConfig, flags webFlags) error {
+	web, err := flags.listen(p.Name)
 	if err != nil {
 		return err
 	}

@@ -71,7 +71,7 @@ prints its own subtasks' results, and exits with the status of the whole job.`,
 func (p program) runAsNode(ctx context.Context, s cluster.Submission, cfg cluster.RunConfig, flags webFlags) (err error) {
 	var web *webServer
 	if flags.addr != "" {
-		if web, err = flags.listen(); err != nil {
+		if web, err = flags.listen(p.Name); err != nil {
 			return err
 		}
 		// The job's result stands, whatever becomes of those who watched it.

@@ -51,7 +51,7 @@ type webServer struct {
 	server   *http.Server // nil before serve
 }
 
-func (f webFlags) listen() (*webServer, error) {
+func (f webFlags) listen(program string) (*webServer, error) {
 	if (f.tls.Cert == "") != (f.tls.Key == "") {
 		return nil, options.Usagef("--http-tls-cert and --http-tls-key go together")
 	}
@@ -59,7 +59,7 @@ func (f webFlags) listen() (*webServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &webServer{api: httpapi.Config{Pprof: f.pprof}}
+	w := &webServer{api: httpapi.Config{Pprof: f.pprof, Program: program}}
 	if w.api.Token, err = readToken(f.tokenFile); err != nil {
 		return nil, err
 	}

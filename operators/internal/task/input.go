@@ -24,11 +24,12 @@ type Input struct {
 	// InLoop says that the writers take part in the supersteps.
 	InLoop bool
 
-	task    *Task
-	gate    *netstack.InputGate
-	paused  []int
-	records int64
-	err     error // io.EOF, until the next superstep
+	task     *Task
+	gate     *netstack.InputGate
+	paused   []int
+	records  int64
+	fedUntil int64 // during a batch of Feed: the input link's count at its end
+	err      error // io.EOF, until the next superstep
 
 	published atomic.Int64
 }
@@ -52,7 +53,15 @@ func (in *Input) close(cause error) {
 	_ = in.gate.Close() // it has ended well or been aborted
 }
 
-func (in *Input) publish() { in.published.Store(in.records) }
+// publish leaves out what a batch has yet to hand over, so that a slow task's
+// count rises record by record.
+func (in *Input) publish() {
+	records := in.records
+	if in.fedUntil > 0 {
+		records -= in.fedUntil - in.task.inputLink.records
+	}
+	in.published.Store(records)
+}
 
 // isPlain reports whether the next read needs no turn of the loop before it.
 func (in *Input) isPlain() bool { return in.err == nil && !in.task.mailbox.inputAttention.Load() }
@@ -179,9 +188,11 @@ func (r *Reader[T]) Feed(entry Entry[T]) error {
 		if err != nil {
 			return ExceptEOF(err)
 		}
+		r.in.fedUntil = link.records + int64(n)
 		if err := link.CollectBatch(values[:n]); err != nil {
 			return err
 		}
+		r.in.fedUntil = 0
 		clear(values[:n]) // so that a quiet task holds on to nothing
 	}
 }

@@ -52,9 +52,15 @@ func (t *Task) startStandIn() {
 	stop := make(chan struct{})
 	s.stop, head.out.guard = stop, &s.mu
 	s.workers.Go(func() {
-		for t.standInOnce() == nil {
+		for t.ctx.Err() == nil {
+			// The lock's holder will most often run the mail itself, but may have just looked.
+			var again <-chan time.Time
+			if t.mailbox.length() > 0 && !t.tryStandIn() {
+				again = time.After(busyWait)
+			}
 			select {
 			case <-t.mailbox.wakeStandIn:
+			case <-again:
 			case <-stop:
 				return
 			}
@@ -62,15 +68,15 @@ func (t *Task) startStandIn() {
 	})
 }
 
-func (t *Task) standInOnce() error {
-	t.standIn.mu.Lock()
-	defer t.standIn.mu.Unlock()
-	// A head that keeps collecting runs its mail itself, and needs no flush.
-	if t.mailbox.length() == 0 {
-		return t.ctx.Err()
+func (t *Task) tryStandIn() bool {
+	if !t.standIn.mu.TryLock() {
+		return false
 	}
-	defer t.flush()
-	return t.attend(t.ops[0])
+	defer t.standIn.mu.Unlock()
+	if t.attend(t.ops[0]) == nil {
+		t.flush()
+	}
+	return true
 }
 
 // inLoop runs f, a driver's own visit to the loop, with the stand-in held off.
