@@ -5,14 +5,16 @@
 // tasks: one goroutine for each subtask of each chain of operators. A [Driver]
 // heads a task, and each [ChainedDriver] behind it is a direct call. Between
 // tasks, records cross an exchange, which is the only place that needs a codec.
-// [Prepare] runs the same job as one process of several.
+// Timers ([TaskContext.Every]) reach a task between its records, so operators need no
+// lock. [Prepare] and [Participant] run the same job as one process of several.
 //
 // # Promises
 //
 //   - Every record is processed once, or the job fails. The first error or
 //     panic cancels the job and comes back as a [TaskError].
 //   - Records from one subtask to another keep their order.
-//   - Output files get their final names only after every task has finished.
+//   - Output files get their final names only after every task has finished, and
+//     earlier output is removed only once the new is certain.
 //   - A key goes to the same subtask in every process and release.
 //   - Sorting, grouping, joining and iterating go to disk past
 //     [Environment.SortMemory], and leave no file behind.
