@@ -32,9 +32,10 @@ func TestMapCountsCalls(t *testing.T) {
 	for _, variant := range summary.Variants {
 		require.Positive(t, variant.NsPerRecord)
 		want := variant.Records
-		if variant.Operator == "mapPartition" {
+		switch variant.Operator {
+		case "mapPartition":
 			want = 1
-		} else if variant.Operator == "mapBatch" {
+		case "mapBatch":
 			want /= 512
 		}
 		require.Equal(t, want, variant.Calls, variant.Operator)

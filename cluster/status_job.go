@@ -41,7 +41,7 @@ func (j *Job) Status() JobStatus {
 	}
 	for rank, s := range j.shares {
 		if s.sample != nil {
-			status.add(s.sample, rank != j.node.cfg.Rank && time.Since(s.sampled) > silentAfter)
+			status.add(s.sample, s.Final != nil || rank != j.node.cfg.Rank && time.Since(s.sampled) > silentAfter)
 		}
 	}
 	for _, v := range status.Vertices {
@@ -83,13 +83,14 @@ func (j *Job) stoppingAt() (places []string) {
 	return places
 }
 
-func (status *JobStatus) add(s *sample, silent bool) {
+// add takes a node's figures. Those that are old have no rates.
+func (status *JobStatus) add(s *sample, old bool) {
 	status.Counters, status.Gauges = addFigures(status.Counters, s.Counters), addFigures(status.Gauges, s.Gauges)
 	for _, t := range tasksWithin(s, len(status.Vertices)) {
 		if status.State != StateRunning {
 			t.Running, t.WaitingSplits = false, 0
 		}
-		if t.Stale = silent && t.Running; silent || status.State != StateRunning {
+		if t.Stale = old && t.Running; old || status.State != StateRunning {
 			t = t.withoutRates()
 		}
 		status.Vertices[t.Vertex].add(t)

@@ -8,7 +8,9 @@ import (
 	"github.com/sluice/sluice/operators/internal/textio"
 )
 
-const printDelay = 10 * time.Millisecond
+// In each printDelay, the first promptLines are written one by one. So a slow stream
+// needs no timer, which a function that blocks earlier in the chain would hold up.
+const printDelay, promptLines = 10 * time.Millisecond, 32
 
 // Print adds a sink that writes each record as a line to standard output,
 // within a few milliseconds. A byte slice is written as it is, and anything
@@ -18,20 +20,17 @@ func Print[T any](in Stream[T]) Stream[struct{}] {
 	return AddSink(in, "print", func() Sink[T] { return &printSink[T]{} })
 }
 
-// printSink writes the first line after a pause at once, and gathers those that follow it.
 type printSink[T any] struct {
-	stdout    io.Writer
-	buffer    lineBuffer[T]
-	timer     *task.Mail
-	gathering bool
+	stdout io.Writer
+	buffer lineBuffer[T]
+	timer  *task.Mail
+	lines  int // since the timer was set
 }
 
 func (s *printSink[T]) Setup(t *TaskContext) error {
 	s.stdout = textio.WholeLines{Writer: t.Stdout()}
 	s.timer = t.op.NewMail(func() error {
-		if s.gathering = len(s.buffer.lines) > 0; s.gathering {
-			s.timer.PostAfter(printDelay)
-		}
+		s.lines = 0
 		return s.Finish()
 	})
 	t.op.BeforeWait(s.Finish)
@@ -39,14 +38,13 @@ func (s *printSink[T]) Setup(t *TaskContext) error {
 }
 
 func (s *printSink[T]) Collect(v T) error {
-	full := s.buffer.add(v)
-	if !s.gathering {
-		s.gathering = true
+	if s.lines++; s.lines == 1 {
 		s.timer.PostAfter(printDelay)
-	} else if !full {
-		return nil
 	}
-	return s.Finish()
+	if full := s.buffer.add(v); full || s.lines <= promptLines {
+		return s.Finish()
+	}
+	return nil
 }
 
 func (s *printSink[T]) Finish() error  { return s.buffer.flushTo(s.stdout) }

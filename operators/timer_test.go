@@ -171,10 +171,10 @@ func TestPrintWritesWhileItsSourceIsBlocked(t *testing.T) {
 		job, stdout := operators.NewJob("print"), new(writes)
 		operators.Print(operators.Generate(job, func(_ task, out operators.Collector[int]) error {
 			for round := 1; round <= 2; round++ {
-				_ = operators.CollectAll(out, []int{1, 2, 3})
+				_ = operators.CollectAll(out, make([]int, 100))
 				time.Sleep(50 * time.Millisecond)
 				stdout.Lock()
-				assert.Equal(t, strings.Repeat("1\n2\n3\n", round), strings.Join(stdout.each, ""))
+				assert.Equal(t, strings.Repeat("0\n", 100*round), strings.Join(stdout.each, ""))
 				stdout.Unlock()
 			}
 			return nil
@@ -182,6 +182,17 @@ func TestPrintWritesWhileItsSourceIsBlocked(t *testing.T) {
 		_, err := operators.Run(t.Context(), job, operators.RunConfig{Parallelism: 1, Environment: operators.Environment{Stdout: stdout}})
 		require.NoError(t, err)
 	})
+}
+
+func TestPrintWritesAFewLinesThoughAFunctionBeforeItBlocks(t *testing.T) {
+	job, stdout := operators.NewJob("print"), new(writes)
+	operators.Print(operators.FlatMap(operators.Sequence(job, 0, 1), func(_ int64, out operators.Collector[int]) error {
+		err := operators.CollectAll(out, []int{1, 2, 3})
+		assert.Equal(t, "1\n2\n3\n", strings.Join(stdout.each, ""))
+		return err
+	}))
+	_, err := operators.Run(t.Context(), job, operators.RunConfig{Parallelism: 1, Environment: operators.Environment{Stdout: stdout}})
+	require.NoError(t, err)
 }
 
 func TestMapAsyncOverlapsCallsAndKeepsTheOrder(t *testing.T) {

@@ -59,23 +59,29 @@ func (v Version) Check(file *os.File) error {
 		time.Sleep(appendGrace)
 		now, err = file.Stat()
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case !os.SameFile(v.FileInfo, now):
+	}
+	// Some network and FUSE file systems number a file anew each time they meet it.
+	renumbered := !os.SameFile(v.FileInfo, now)
+	switch {
+	case renumbered && (now.Size() != v.Size() || touched()):
 		return errReplaced
 	case now.Size() < v.Size():
 		return ErrShortened
 	case touched():
 		return errRewritten
-	case now.Size() == v.Size() && !v.recent:
+	case now.Size() == v.Size() && !v.recent && !renumbered:
 		return nil
 	}
 	digest, err := sample(file, v.Size())
-	if err == nil && digest != v.Sample {
-		return errRewritten
+	switch {
+	case err != nil || digest == v.Sample:
+		return err
+	case renumbered:
+		return errReplaced
 	}
-	return err
+	return errRewritten
 }
 
 // sample takes a file that is shorter than its size as it comes, since those of /sys are.
