@@ -84,6 +84,8 @@ func (w *world) apply(rank int, actions []commit.Action) {
 			w.begin(rank, action.Kind)
 		}
 	}
+	knowsOfFailure := slices.ContainsFunc(actions, func(a commit.Action) bool { return a.Report.Failure != nil })
+	w.check(n.stopped || !knowsOfFailure, "a node that knows of a failure interrupts its work")
 }
 
 func (w *world) begin(rank int, kind commit.Kind) {
