@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -10,8 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice/sluice/operators/internal/checkpoint"
 	"github.com/sluice/sluice/operators/internal/folder"
 	"github.com/sluice/sluice/operators/internal/sorter"
+	"github.com/sluice/sluice/operators/internal/state"
 	"github.com/sluice/sluice/operators/internal/task"
 )
 
@@ -23,6 +26,8 @@ type TaskContext struct {
 	node      *node
 	op        *task.Operator // nil before the tasks start and after they have ended
 	subtask   int
+	state     *state.Handle // nil unless the operator has state and the job checkpoints
+	listedFor int           // if not 0, the parallelism for which a source lists its splits
 	logger    atomic.Pointer[slog.Logger]
 
 	// These belong to the task's goroutine.
@@ -42,8 +47,11 @@ func (t *TaskContext) Context() context.Context { return t.ctx }
 // Subtask is this subtask's index, from 0.
 func (t *TaskContext) Subtask() int { return t.subtask }
 
-// Parallelism is the operator's number of subtasks.
-func (t *TaskContext) Parallelism() int { return t.execution.plan.Stream.Nodes[t.node.id].Parallelism }
+// Parallelism is the operator's number of subtasks. While a source lists its splits
+// again after a checkpoint it is that of the first run, so that they stay the same.
+func (t *TaskContext) Parallelism() int {
+	return cmp.Or(t.listedFor, t.execution.parallelismOf(t.node))
+}
 
 // Superstep counts the rounds of an iteration from 0. Outside one it is 0.
 func (t *TaskContext) Superstep() int {
@@ -114,7 +122,17 @@ func (t *TaskContext) Every(interval time.Duration, f func() error) {
 // commit is called once every task on every node has finished. abort is called
 // if the job fails, which it still can after commit. Either may be nil. Both
 // come after Cleanup, one at a time, when the context has ended.
+//
+// A job with checkpoints refuses it, since a later run could not call them: see [Committer].
 func (t *TaskContext) OnCommit(commit, abort func() error) {
+	if t.execution.checkpoints != nil && t.op != nil {
+		_ = t.op.Fail(checkpoint.Refusef("OnCommit cannot be used with checkpoints: make the sink a Committer"))
+		return
+	}
+	t.onCommit(commit, abort)
+}
+
+func (t *TaskContext) onCommit(commit, abort func() error) {
 	t.outcomes = append(t.outcomes, outcome{commit, abort})
 }
 

@@ -1,6 +1,8 @@
 package operators
 
 import (
+	"cmp"
+
 	"github.com/sluice/sluice/operators/internal/task"
 )
 
@@ -52,6 +54,9 @@ type Operator[I, O any] struct {
 	// Chained makes the form that joins a chain. Without it, the operator
 	// always heads a task.
 	Chained func() ChainedDriver[I, O]
+	// Stateless says that it keeps nothing from one record to the next that a restart
+	// would miss. With checkpoints, it must be that or a [Snapshotter].
+	Stateless bool
 }
 
 // Apply adds an operator that reads in.
@@ -64,7 +69,9 @@ func Apply[I, O any](in Stream[I], op Operator[I, O]) Stream[O] {
 
 func newNode[I, O any](op Operator[I, O], in Stream[I]) *node {
 	_, isSink := any((*O)(nil)).(*struct{})
-	return &node{name: op.Name, startsChain: op.Chained == nil, sink: isSink, open: func(t *TaskContext, targets []task.Target) (task.Stage, error) {
+	n := &node{name: op.Name, startsChain: op.Chained == nil, sink: isSink, stateless: op.Stateless}
+	n.state = stateOfForms(n, op)
+	n.open = func(t *TaskContext, targets []task.Target) (task.Stage, error) {
 		out := task.Connect[O](t.op, targets)
 		if !t.op.IsHead() {
 			_, stage, err := setUpChained(t, op.Chained(), out)
@@ -81,9 +88,40 @@ func newNode[I, O any](op Operator[I, O], in Stream[I]) *node {
 		}
 		driver := op.Driver()
 		t.op.Cleanup = driver.Cleanup
+		if err := driver.Setup(t); err != nil {
+			return task.Stage{}, err
+		}
 		run := func() error { return driver.Run(reader, out) }
-		return task.Stage{Run: func() error { return t.op.RunUnattended(false, run) }}, driver.Setup(t)
-	}}
+		if t.state.HadFinished() {
+			run = func() error { return nil }
+		}
+		return task.Stage{Run: func() error { return t.op.RunUnattended(false, run) }}, t.adopt(driver)
+	}
+	return n
+}
+
+// stateOfForms asks each form of an operator, since either may be the one that runs.
+func stateOfForms[I, O any](n *node, op Operator[I, O]) stateType {
+	driver, chained := stateOfDriver(n, func() any { return op.Driver() }), stateOfDriver(n, func() any { return usersOwn(op.Chained()) })
+	switch {
+	case op.Chained == nil:
+		return driver
+	case op.Driver == nil:
+		return chained
+	}
+	return func() (string, error) {
+		a, errA := driver()
+		b, errB := chained()
+		return cmp.Or(a, b), cmp.Or(errA, errB)
+	}
+}
+
+// usersOwn returns the sink inside a driver, or else the driver.
+func usersOwn(driver any) any {
+	if wrapper, ok := driver.(interface{ sink() any }); ok {
+		return wrapper.sink()
+	}
+	return driver
 }
 
 func setUpChained[I, O any](t *TaskContext, driver ChainedDriver[I, O], out Collector[O]) (entry task.Entry[I], _ task.Stage, _ error) {
@@ -92,7 +130,8 @@ func setUpChained[I, O any](t *TaskContext, driver ChainedDriver[I, O], out Coll
 		return entry, task.Stage{}, err
 	}
 	entry = entryOf[I](driver)
-	return entry, task.Stage{Entry: entry, OnEvent: func(task.Event) error { return driver.Finish() }}, nil
+	own := usersOwn(driver)
+	return entry, task.Stage{Entry: entry, OnEvent: func(task.Event) error { return t.finish(own, driver.Finish) }}, t.adopt(own)
 }
 
 // inlined is a built-in driver that offers its Collect as a plain function. A
@@ -128,8 +167,16 @@ type funcChained[I, O any] struct {
 
 type binder[I, O any] func(t *TaskContext, out Collector[O]) (collect func(I) error, finish func() error, err error)
 
+// chainedOf is for an operator that has no state at a barrier.
 func chainedOf[I, O any](name string, bind binder[I, O]) Operator[I, O] {
-	return Operator[I, O]{Name: name, Chained: func() ChainedDriver[I, O] { return &funcChained[I, O]{bind: bind} }}
+	return Operator[I, O]{Name: name, Stateless: true, Chained: func() ChainedDriver[I, O] { return &funcChained[I, O]{bind: bind} }}
+}
+
+// beforeBarrier has flush pass on what the operator holds back, so that it has no state in a checkpoint.
+func (t *TaskContext) beforeBarrier(flush func() error) {
+	if t.execution.checkpoints != nil {
+		t.op.On(task.Barrier, func(task.Event) error { return flush() })
+	}
 }
 
 func (d *funcChained[I, O]) Setup(t *TaskContext, out Collector[O]) (err error) {

@@ -43,6 +43,8 @@ type Environment struct {
 	// Drain, once closed, ends the endless sources in order, so that the job
 	// finishes and commits. See [TaskContext.Draining].
 	Drain <-chan struct{}
+	// Checkpoints, if they have a Dir, let the job go on after a failure or a kill.
+	Checkpoints Checkpoints
 	// Logger takes the tasks' logs and the job's warnings. The default is [slog.Default].
 	Logger *slog.Logger
 }

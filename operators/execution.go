@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
+	"github.com/sluice/sluice/operators/internal/checkpoint"
 	"github.com/sluice/sluice/operators/internal/folder"
 )
 
@@ -63,6 +65,7 @@ type Execution struct {
 	tasks          []*subtask
 	feedback       map[feedbackKey]feedback
 	phase          phase
+	checkpoints    *checkpointing // nil if the job takes none
 
 	// local says that all nodes are in this process, where first is rank 0's share.
 	local bool
@@ -89,9 +92,14 @@ func Prepare(ctx context.Context, job *Job, cfg NodeConfig) (*Execution, error) 
 	return prepare(ctx, job, cfg, cfg.Nodes == 1, nil)
 }
 
-func prepare(ctx context.Context, job *Job, cfg NodeConfig, local bool, first *Execution) (*Execution, error) {
+func prepare(ctx context.Context, job *Job, cfg NodeConfig, local bool, first *Execution) (_ *Execution, err error) {
+	defer func() {
+		if err != nil && cfg.Environment.Checkpoints.Dir != "" {
+			err = checkpoint.Refusef("%w", err) // a restart would mend nothing that is found here
+		}
+	}()
 	plan, err := job.Plan(cfg.Parallelism, cfg.Nodes)
-	switch {
+	switch err = cmp.Or(err, cfg.Environment.Checkpoints.check()); {
 	case err != nil:
 		return nil, err
 	case cfg.Rank < 0 || cfg.Rank >= cfg.Nodes:
@@ -106,6 +114,15 @@ func prepare(ctx context.Context, job *Job, cfg NodeConfig, local bool, first *E
 	e.countersBefore = e.Counters()
 	if cfg.Rank == 0 && !slices.ContainsFunc(job.nodes, func(n *node) bool { return n.sink }) {
 		e.env.Logger.Warn("the job has no sink, so its results go nowhere", "job", job.name)
+	}
+	if e.env.Checkpoints.Dir != "" {
+		if err := e.loadCheckpoints(); err != nil {
+			return nil, err
+		}
+	}
+	planJSON, err := json.Marshal(plan)
+	if e.fingerprint.Graph = digest(planJSON); err != nil || e.isDone() {
+		return e, err
 	}
 	// Output comes first, since a folder that has to be restored may be the input.
 	if err := e.openOutputs(); err != nil {
@@ -122,10 +139,12 @@ func prepare(ctx context.Context, job *Job, cfg NodeConfig, local bool, first *E
 			}
 		}
 	}
-	planJSON, err := json.Marshal(plan)
-	e.fingerprint = Fingerprint{Graph: digest(planJSON), Input: digest(input)}
-	return e, err
+	e.fingerprint.Input = digest(input)
+	return e, nil
 }
+
+// isDone reports whether an earlier run with the same checkpoints has succeeded. This one then has no tasks.
+func (e *Execution) isDone() bool { return e.checkpoints != nil && e.checkpoints.done }
 
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
@@ -138,13 +157,30 @@ func (e *Execution) listInputs(ctx context.Context) (identity []byte, err error)
 		if n.list == nil {
 			continue
 		}
-		source := &TaskContext{ctx: ctx, execution: e, node: n}
-		if err := source.outsideTask(func() (err error) { e.listings[n], err = n.list(source); return err }); err != nil {
+		if e.listings[n], err = e.list(ctx, n); err != nil {
 			return nil, err
 		}
 		identity = fmt.Appendf(identity, "%#v %x\n", e.listings[n].splits, e.listings[n].content)
 	}
 	return identity, nil
+}
+
+func (e *Execution) list(ctx context.Context, n *node) (l *listing, err error) {
+	source := &TaskContext{ctx: ctx, execution: e, node: n}
+	var earlier *checkpoint.Operator
+	if c := e.checkpoints; c != nil && c.restored[n] != nil {
+		earlier, source.listedFor = c.restored[n], c.restored[n].ListedFor
+		if c.final { // the input may have gone, as when a folder is rewritten in place
+			return &listing{inputs: earlier.Inputs, listedFor: earlier.ListedFor}, nil
+		}
+	}
+	if err := source.outsideTask(func() (err error) { l, err = n.list(source); return err }); err != nil {
+		return nil, err
+	}
+	if l.listedFor = source.Parallelism(); earlier == nil {
+		return l, nil
+	}
+	return l, e.cannotResume(source.outsideTask(func() error { return l.restore(earlier, e.parallelismOf(n)) }))
 }
 
 // Plan returns the graphs of the whole job, which the caller must not change.
@@ -169,11 +205,7 @@ func (e *Execution) Run(ctx context.Context, id string, endpoint *netstack.Endpo
 		e.id += rand.Text()
 	}
 	ctx, e.cancel = context.WithCancelCause(ctx)
-	var tasks sync.WaitGroup
-	for _, t := range e.tasks {
-		tasks.Go(func() { t.run(ctx, deployment{id, endpoint, addrs}) })
-	}
-	tasks.Wait()
+	e.runTasks(ctx, deployment{id, endpoint, addrs})
 	err := context.Cause(ctx)
 	e.cancel(nil)
 	for _, f := range e.feedback {
@@ -183,4 +215,36 @@ func (e *Execution) Run(ctx context.Context, id string, endpoint *netstack.Endpo
 		e.phase = finished
 	}
 	return err
+}
+
+func (e *Execution) runTasks(ctx context.Context, d deployment) {
+	switch {
+	case e.isDone() && e.cfg.Rank == 0:
+		e.env.Logger.Info("the job is done already", "job", e.job.name, "since", e.checkpoints.folder.Last.Time, "folder", e.env.Checkpoints.Dir)
+	case e.checkpoints != nil && !e.isDone():
+		leave, err := e.joinCheckpoints(ctx, d)
+		defer leave()
+		if err != nil {
+			e.fail(ctx, err)
+			return
+		}
+	}
+	var tasks sync.WaitGroup
+	for _, t := range e.tasks {
+		tasks.Go(func() { t.run(ctx, d) })
+	}
+	tasks.Wait()
+}
+
+// fail cancels the job on this node, and reports whether err is the first reason for that.
+func (e *Execution) fail(ctx context.Context, err error) (first bool) {
+	if ctx.Err() != nil {
+		return false
+	}
+	e.cancel(err)
+	first = context.Cause(ctx) == err //nolint:errorlint // whether this very error came first
+	if first && e.cfg.Failed != nil {
+		e.cfg.Failed(err)
+	}
+	return first
 }

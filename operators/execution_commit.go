@@ -10,14 +10,18 @@ import (
 
 func (e *Execution) openOutputs() error {
 	for _, n := range e.job.nodes {
-		if n.outputDir == "" {
-			continue
+		var err error
+		switch {
+		case n.outputDir != "":
+			// After the final checkpoint, what the folder holds may be this job's own result.
+			overwrite := e.env.Overwrite || e.checkpoints != nil && e.checkpoints.final
+			e.outputs[n], err = folder.OpenOutput(folder.Under(e.env.Root), n.outputDir, overwrite)
+		case n.rollingDir != "":
+			err = e.checkRolling(n)
 		}
-		output, err := folder.OpenOutput(folder.Under(e.env.Root), n.outputDir, e.env.Overwrite)
 		if err != nil {
 			return fmt.Errorf("operator %q: %w", n.name, err)
 		}
-		e.outputs[n] = output
 	}
 	return nil
 }
@@ -66,12 +70,33 @@ func (e *Execution) Complete() error {
 	if err := folder.Publish(targets); err != nil {
 		return err
 	}
-	e.phase = closed
+	if e.phase = closed; e.checkpoints != nil {
+		// The output stands, and the next run would only publish it again.
+		if err := e.closeCheckpoints(); err != nil {
+			e.env.Logger.Warn("could not tidy up after the job", "error", err)
+		}
+	}
 	return nil
 }
 
+// closeCheckpoints notes that the job is done, and then removes what only a restart would need.
+func (e *Execution) closeCheckpoints() (err error) {
+	c := e.checkpoints
+	if !c.done {
+		if err := c.folder.Finish(); err != nil {
+			return err
+		}
+	}
+	for _, n := range e.job.nodes {
+		if n.outputDir != "" {
+			err = errors.Join(err, folder.DropPieces(folder.Under(e.env.Root), n.outputDir, c.folder.Last.Identity))
+		}
+	}
+	return err
+}
+
 // Abort removes this node's output, committed or not, and the folders that the
-// job made. It does nothing the second time, or once rank 0 has completed the job.
+// job made, but nothing that a checkpoint names. It does nothing the second time, or once rank 0 has completed the job.
 func (e *Execution) Abort() (err error) {
 	if e.phase == closed {
 		return nil

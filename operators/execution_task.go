@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
+	"github.com/sluice/sluice/operators/internal/state"
 	"github.com/sluice/sluice/operators/internal/task"
 )
 
@@ -18,6 +19,7 @@ type subtask struct {
 	plan      graph.ExecutionVertex
 	ops       []*TaskContext // head first
 	inputSize int64
+	saver     *state.Task // nil without checkpoints
 
 	state  atomic.Value // a TaskState
 	failed atomic.Bool  // the job's first error arose here
@@ -62,6 +64,9 @@ func (e *Execution) addTask(vertex graph.JobVertex, planned graph.ExecutionVerte
 		for _, split := range t.ops[0].splits() {
 			t.inputSize += split.End - split.Start
 		}
+	}
+	if e.checkpoints != nil {
+		e.addState(t)
 	}
 	e.tasks = append(e.tasks, t)
 }
@@ -121,14 +126,8 @@ func (t *subtask) fail(op *TaskContext, cause error, stack string) error {
 	if first := context.Cause(op.ctx); first != nil {
 		return first
 	}
-	err := op.taskError(cause, stack)
-	t.execution.cancel(err)
-	first := context.Cause(op.ctx)
-	if first == error(err) { //nolint:errorlint // whether this very error came first
+	if t.execution.fail(op.ctx, op.taskError(cause, stack)) {
 		t.failed.Store(true)
-		if failed := t.execution.cfg.Failed; failed != nil {
-			failed(err)
-		}
 	}
-	return first
+	return context.Cause(op.ctx)
 }

@@ -10,12 +10,15 @@ import (
 // has ended. values can be ranged over once, during the call, and may be larger
 // than memory.
 func GroupReduce[K comparable, T, O any](in Keyed[K, T], f func(key K, values iter.Seq[T], out Collector[O]) error) Stream[O] {
-	return addKeyed(in.stream.job, "groupReduce", in.edges(0), func(task *TaskContext, records encodedInput, out Collector[O]) error {
+	return addKeyed(in.stream.job, "groupReduce", in.edges(0), keyedState[K]("groups", in.stream.describe), func(task *TaskContext, records encodedInput, out Collector[O]) error {
 		g, err := emptyGroups(task, in.stream, task.sortMemory())
 		if err != nil {
 			return err
 		}
-		if err := groups.Fill(records, g.Sorter); err != nil {
+		if err := g.Checkpoint(task.state, "records"); err != nil {
+			return err
+		}
+		if err := groups.Fill(records, g.Add); err != nil {
 			return err
 		}
 		return reduceGroups(in, g, f, out)
@@ -45,6 +48,7 @@ func Combine[K comparable, T any](in Keyed[K, T], f func(key K, values iter.Seq[
 			}
 			return g.Sorter.Reset()
 		}
+		task.beforeBarrier(flush)
 		var buf []byte
 		return func(v T) (err error) {
 			key := in.appendKey(buf[:0], in.key(v))

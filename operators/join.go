@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -58,7 +59,7 @@ func FullJoin[K comparable, L, R, O any](left Keyed[K, L], right Keyed[K, R], f 
 func addTwoInput[K comparable, L, R, O any](
 	name string, left Keyed[K, L], right Keyed[K, R], run func(*TaskContext, encodedInput, Collector[O]) error,
 ) Stream[O] {
-	return addKeyed(left.stream.job, name, slices.Concat(left.edges(0), right.edges(1)), run)
+	return addKeyed(left.stream.job, name, slices.Concat(left.edges(0), right.edges(1)), keyedState[K]("groups", left.stream.describe, right.stream.describe), run)
 }
 
 func sortBoth[L, R any](task *TaskContext, in encodedInput, left Stream[L], right Stream[R], memoryBytes int) (l *groups.Groups[L], r *groups.Groups[R], err error) {
@@ -68,7 +69,10 @@ func sortBoth[L, R any](task *TaskContext, in encodedInput, left Stream[L], righ
 	if r, err = emptyGroups(task, right, memoryBytes/2); err != nil {
 		return nil, nil, err
 	}
-	return l, r, groups.Fill(in, l.Sorter, r.Sorter)
+	if err := cmp.Or(l.Checkpoint(task.state, "left"), r.Checkpoint(task.state, "right")); err != nil {
+		return nil, nil, err
+	}
+	return l, r, groups.Fill(in, l.Add, r.Add)
 }
 
 // joiner says what a join makes of records. A nil function drops them.

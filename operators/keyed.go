@@ -1,6 +1,9 @@
 package operators
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
 	"github.com/sluice/sluice/operators/internal/keyed"
@@ -74,8 +77,19 @@ func identity[T any](v T) T { return v }
 type encodedInput = *task.Reader[[]byte]
 
 // addKeyed adds an operator that reads keyed records.
-func addKeyed[O any](job *Job, name string, inputs []*edge, run func(*TaskContext, encodedInput, Collector[O]) error) Stream[O] {
-	return streamOf[O](job, job.add(headNode(name, func(t *TaskContext, out *task.Link[O]) error {
-		return run(t, t.input().Encoded(), out)
-	}), inputs))
+func addKeyed[O any](job *Job, name string, inputs []*edge, state stateType, run func(*TaskContext, encodedInput, Collector[O]) error) Stream[O] {
+	n := headNode(name, func(t *TaskContext, out *task.Link[O]) error { return run(t, t.input().Encoded(), out) })
+	n.state = state
+	return streamOf[O](job, job.add(n, inputs))
+}
+
+// keyedState describes the state of a kind of operator, which has values for keys of type K.
+func keyedState[K any](kind string, sides ...func() string) stateType {
+	return func() (string, error) {
+		var described []string
+		for _, side := range sides {
+			described = append(described, side())
+		}
+		return fmt.Sprintf("%s of %s by %s", kind, strings.Join(described, " and "), values.Describe[K]()), nil
+	}
 }

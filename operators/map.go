@@ -6,7 +6,7 @@ import (
 
 // Map adds an operator that turns each record into one other.
 func Map[I, O any](in Stream[I], f func(v I) (O, error)) Stream[O] {
-	return Apply(in, Operator[I, O]{Name: "map", Chained: func() ChainedDriver[I, O] { return &mapDriver[I, O]{f: f} }})
+	return Apply(in, Operator[I, O]{Name: "map", Stateless: true, Chained: func() ChainedDriver[I, O] { return &mapDriver[I, O]{f: f} }})
 }
 
 type mapDriver[I, O any] struct {

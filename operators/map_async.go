@@ -16,7 +16,7 @@ func MapAsync[I, O any](in Stream[I], limit int, f func(ctx context.Context, v I
 	if limit < 1 || limit > maxAsyncCalls {
 		in.job.refuse("the limit of MapAsync is %d, but must be from 1 to %d", limit, maxAsyncCalls)
 	}
-	return Apply(in, Operator[I, O]{Name: "mapAsync", Chained: func() ChainedDriver[I, O] { return &asyncDriver[I, O]{f: f, limit: limit} }})
+	return Apply(in, Operator[I, O]{Name: "mapAsync", Stateless: true, Chained: func() ChainedDriver[I, O] { return &asyncDriver[I, O]{f: f, limit: limit} }})
 }
 
 type asyncDriver[I, O any] struct {
@@ -32,6 +32,7 @@ type asyncDriver[I, O any] struct {
 func (d *asyncDriver[I, O]) Setup(t *TaskContext, out Collector[O]) error {
 	d.task, d.out = t, out
 	d.arrived = t.op.NewMail(func() error { return d.emit(d.limit) })
+	t.beforeBarrier(d.Finish)
 	return nil
 }
 

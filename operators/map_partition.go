@@ -16,6 +16,8 @@ func MapPartition[I, O any](in Stream[I], f func(task *TaskContext, values iter.
 	return Apply(in, Operator[I, O]{
 		Name:   "mapPartition",
 		Driver: func() Driver[I, O] { return &mapPartitionDriver[I, O]{f: f} },
+	}).set(func(n *node) {
+		n.state = unfit("its function's place in the loop cannot be saved: use MapBatch, or a ChainedDriver that is a Snapshotter")
 	})
 }
 

@@ -14,6 +14,7 @@ type node struct {
 	id      int
 	name    string
 	inputs  []*edge
+	kind    string    // the name that it was added with
 	named   bool      // by Stream.Name
 	callers []uintptr // the stack from which it was added
 	sink    bool
@@ -34,8 +35,13 @@ type node struct {
 	check func() error
 	// list is called in a source before any task starts.
 	list func(t *TaskContext) (*listing, error)
-	// outputDir is the folder of a WriteLines.
-	outputDir string
+	// outputDir is the folder of a WriteLines, and rollingDir that of a WriteRolling.
+	outputDir, rollingDir string
+
+	// state is nil in an operator that cannot take part in checkpoints.
+	state     stateType
+	uid       string
+	stateless bool // by the user's word
 }
 
 func (n *node) supersteps() int {
@@ -81,7 +87,7 @@ func (j *Job) add(n *node, inputs []*edge) *node {
 	}
 	n.callers = make([]uintptr, maxOwnFrames)
 	n.callers = n.callers[:runtime.Callers(2, n.callers)]
-	n.id, n.inputs, n.outLoop = len(j.nodes), inputs, n.inLoop
+	n.id, n.kind, n.inputs, n.outLoop = len(j.nodes), n.name, inputs, n.inLoop
 	j.nodes, j.edges = append(j.nodes, n), append(j.edges, inputs...)
 	return n
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/operators/internal/checkpoint"
 	"github.com/sluice/sluice/operators/internal/commit"
 )
 
@@ -16,6 +18,8 @@ type Failure struct {
 	Text string
 	// Cancelled says that someone asked for the job to stop.
 	Cancelled bool
+	// Permanent says that going back to a checkpoint would only meet it again.
+	Permanent bool
 	// Err is the error behind it, on the node where it arose.
 	Err error
 }
@@ -24,6 +28,10 @@ func (f *Failure) Error() string { return f.Text }
 
 // Unwrap returns Err.
 func (f *Failure) Unwrap() error { return f.Err }
+
+func failureOf(f *commit.Failure) *Failure {
+	return &Failure{Text: f.Text, Cancelled: f.Cancelled, Permanent: f.Permanent, Err: f.Cause}
+}
 
 // ParticipantConfig connects a [Participant] to its job and to the other nodes.
 // The steps' context ends when the job has failed on any node.
@@ -51,6 +59,7 @@ type Participant struct {
 	cfg       ParticipantConfig
 	driver    commit.Driver
 	execution *Execution
+	running   atomic.Pointer[Execution]
 
 	local    *sync.Mutex // set if all nodes are in this process, and held to abort
 	abortErr error
@@ -73,10 +82,10 @@ func (p *Participant) Run(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() {
 		f := p.blame(context.Cause(ctx))
 		f.Cancelled, f.FollowOn = true, false
-		p.driver.Fail(f)
+		p.fail(f)
 	})()
 	if f := p.driver.Run(ctx); f != nil {
-		return &Failure{f.Text, f.Cancelled, f.Cause}
+		return failureOf(f)
 	}
 	return nil
 }
@@ -102,21 +111,29 @@ func (p *Participant) Lost(rank int, cause error) {
 
 // Fail fails the job on every node, unless it is decided. A [*Failure] is shown as
 // it is. The error of a broken exchange counts only if no better cause comes within seconds.
-func (p *Participant) Fail(cause error) { p.driver.Fail(p.blame(cause)) }
+//
+// The first cancellation of a running job with checkpoints suspends it instead.
+func (p *Participant) Fail(cause error) { p.fail(p.blame(cause)) }
+
+func (p *Participant) fail(f *commit.Failure) {
+	if e := p.running.Load(); e == nil || !f.Cancelled || !e.suspend(failureOf(f)) {
+		p.driver.Fail(f)
+	}
+}
 
 func (p *Participant) blame(err error) *commit.Failure {
 	if err == nil {
 		return nil
 	}
 	f := &commit.Failure{Text: err.Error(), Cause: err, FollowOn: p.cfg.Nodes > 1 && errors.Is(err, ErrFollowOn)}
-	if p.local != nil {
+	if f.Permanent = errors.Is(err, checkpoint.ErrRefused); p.local != nil {
 		return f
 	}
 	_, aborted := errors.AsType[*netstack.RemoteError](err)
 	_, unreachable := errors.AsType[*netstack.PeerError](err)
 	f.FollowOn = f.FollowOn || p.cfg.Nodes > 1 && (aborted || unreachable)
 	if given, ok := errors.AsType[*Failure](err); ok {
-		f.Text, f.Cancelled, f.Cause = given.Text, given.Cancelled, given.Err
+		f.Text, f.Cancelled, f.Permanent, f.Cause = given.Text, given.Cancelled, f.Permanent || given.Permanent, given.Err
 	} else if p.cfg.Nodes > 1 {
 		f.Text = p.cfg.Name(p.cfg.Rank) + ": " + f.Text
 	}
@@ -134,7 +151,7 @@ func (p *Participant) stop(f *commit.Failure) error {
 	if p.local != nil && f.Cause != nil {
 		return f.Cause
 	}
-	cause := &Failure{f.Text, f.Cancelled, f.Cause}
+	cause := failureOf(f)
 	if p.cfg.Stopping != nil {
 		p.cfg.Stopping(cause)
 	}
@@ -151,9 +168,11 @@ func (p *Participant) work(ctx context.Context, kind commit.Kind) (fingerprint c
 	case kind == commit.Run:
 		// The others hear of a failure at once, however long the tasks here take to stop.
 		if e.cfg.Failed == nil {
-			e.cfg.Failed = p.Fail
+			e.cfg.Failed = func(err error) { p.driver.Fail(p.blame(err)) }
 		}
+		p.running.Store(e)
 		err = p.cfg.Run(ctx, e)
+		p.running.Store(nil)
 	case kind == commit.Commit && p.cfg.Commit != nil:
 		err = p.cfg.Commit(ctx, e)
 	case kind == commit.Commit:

@@ -3,6 +3,7 @@ package operators
 import (
 	"github.com/sluice/sluice/operators/internal/fold"
 	"github.com/sluice/sluice/operators/internal/groups"
+	"github.com/sluice/sluice/operators/internal/values"
 	"github.com/sluice/sluice/serializer"
 )
 
@@ -35,7 +36,7 @@ func FinalReduce[K comparable, T any](in Keyed[K, T], merge func(a, b T) (T, err
 
 func summing[K comparable, T any, N serializer.Numeric](in Keyed[K, T], value func(T) N) *folding[K, T, N, Pair[K, N]] {
 	return &folding[K, T, N, Pair[K, N]]{
-		in: in, value: value, codec: serializer.For[N],
+		in: in, value: value, codec: serializer.For[N], describe: values.Describe[N],
 		merge:  func(a, b N) (N, error) { return a + b, nil },
 		result: func(key K, sum N) Pair[K, N] { return Pair[K, N]{key, sum} },
 	}
@@ -43,7 +44,7 @@ func summing[K comparable, T any, N serializer.Numeric](in Keyed[K, T], value fu
 
 func reducing[K comparable, T any](in Keyed[K, T], merge func(a, b T) (T, error)) *folding[K, T, T, T] {
 	return &folding[K, T, T, T]{
-		in: in, value: identity[T], codec: in.stream.codec,
+		in: in, value: identity[T], codec: in.stream.codec, describe: in.stream.describe,
 		merge: merge, result: func(_ K, v T) T { return v },
 	}
 }
@@ -55,24 +56,29 @@ const combinerShare = 4
 // folding is what Sum and Reduce have in common: a value V is taken from each
 // record T, merged with those of its key, and emitted as O.
 type folding[K comparable, T, V, O any] struct {
-	in     Keyed[K, T]
-	value  func(T) V
-	codec  func() (serializer.Codec[V], error)
-	merge  func(a, b V) (V, error)
-	result func(K, V) O
+	in       Keyed[K, T]
+	value    func(T) V
+	codec    func() (serializer.Codec[V], error)
+	describe func() string
+	merge    func(a, b V) (V, error)
+	result   func(K, V) O
 }
 
 func (f *folding[K, T, V, O]) running(name string) Stream[O] {
-	run := func(_ *TaskContext, in encodedInput, out Collector[O]) error {
+	run := func(t *TaskContext, in encodedInput, out Collector[O]) error {
 		codec, err := f.codec()
 		if err != nil {
 			return err
 		}
-		return fold.New(f.in.keyCodec, codec, f.merge).AddAll(in, func(state *fold.State[K, V]) error {
+		table := fold.New(f.in.keyCodec, codec, f.merge)
+		if err := table.Checkpoint(t.state, func(*fold.State[K, V]) error { return nil }); err != nil {
+			return err
+		}
+		return table.AddAll(in, func(state *fold.State[K, V]) error {
 			return out.Collect(f.result(state.Key, state.Value))
 		})
 	}
-	return addKeyed(f.in.stream.job, name, keyedEdges(f.in, 0, f.value, f.codec), run)
+	return addKeyed(f.in.stream.job, name, keyedEdges(f.in, 0, f.value, f.codec), keyedState[K](name, f.describe), run)
 }
 
 func (f *folding[K, T, V, O]) final(name string) Stream[O] {
@@ -81,7 +87,7 @@ func (f *folding[K, T, V, O]) final(name string) Stream[O] {
 		key:    func(p Pair[K, V]) K { return p.Key }, keyCodec: f.in.keyCodec,
 	}
 	inputs := keyedEdges(combined, 0, func(p Pair[K, V]) V { return p.Value }, f.codec)
-	return addKeyed(f.in.stream.job, name, inputs, f.runFinal)
+	return addKeyed(f.in.stream.job, name, inputs, keyedState[K](name, f.describe), f.runFinal)
 }
 
 // combine merges in a bounded table, which it empties into the exchange when full.
@@ -89,11 +95,13 @@ func (f *folding[K, T, V, O]) combine(task *TaskContext, out Collector[Pair[K, V
 	codec, err := f.codec()
 	table, limit := fold.New(f.in.keyCodec, codec, f.merge), task.sortMemory()/combinerShare
 	emit := func(state fold.State[K, V]) error { return out.Collect(Pair[K, V](state)) }
+	flush := func() error { return table.Drain(emit) }
+	task.beforeBarrier(flush)
 	var key []byte
 	return func(v T) error {
 		key = f.in.appendKey(key[:0], f.in.key(v))
 		return table.Combine(key, f.value(v), limit, emit)
-	}, func() error { return table.Drain(emit) }, err
+	}, flush, err
 }
 
 func (f *folding[K, T, V, O]) runFinal(task *TaskContext, in encodedInput, out Collector[O]) error {
@@ -106,7 +114,7 @@ func (f *folding[K, T, V, O]) runFinal(task *TaskContext, in encodedInput, out C
 	if err != nil {
 		return err
 	}
-	return fold.New(f.in.keyCodec, codec, f.merge).Final(in, half, groups.New(task.op, overflow, codec), func(state fold.State[K, V]) error {
+	return fold.New(f.in.keyCodec, codec, f.merge).Final(task.op, task.state, in, half, groups.New(task.op, overflow, codec), func(state fold.State[K, V]) error {
 		return out.Collect(f.result(state.Key, state.Value))
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice/sluice/netstack"
@@ -39,12 +40,41 @@ type Result struct {
 	Tasks   []TaskStats
 	// Counters and Gauges have the values of the job's, by name.
 	Counters, Gauges map[string]int64
+	// Restarts counts the times that the job went back to a checkpoint by itself.
+	// The other figures are those of its last attempt.
+	Restarts    int
+	Checkpoints CheckpointStats
 }
 
 // Run runs the job in this process, and returns once every task has ended and
 // the output has been committed or removed. The error is the root cause: the
 // first [TaskError], or the cause of ctx.
 func Run(ctx context.Context, job *Job, cfg RunConfig) (result Result, err error) {
+	var (
+		current atomic.Pointer[localNodes]
+		pauses  = NewRestarter(cfg.Environment.Checkpoints.Restarts)
+	)
+	for {
+		result, err = runOnce(ctx, job, cfg, func(nodes localNodes) {
+			if current.Swap(&nodes) == nil && cfg.Started != nil {
+				cfg.Started(func() []TaskStats { return current.Load().stats() })
+			}
+		})
+		result.Restarts = pauses.Restarts()
+		pause, again := pauses.Next(err, result.Checkpoints)
+		if !again || ctx.Err() != nil {
+			return result, err
+		}
+		cfg.Environment.withDefaults().Logger.Warn("restarting the job", "job", job.name, "restart", pauses.Restarts(), "error", err)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return result, errors.Join(context.Cause(ctx), err)
+		}
+	}
+}
+
+func runOnce(ctx context.Context, job *Job, cfg RunConfig, started func(localNodes)) (result Result, err error) {
 	nodes, err := prepareLocal(ctx, job, cfg)
 	if err != nil {
 		return result, err
@@ -56,10 +86,9 @@ func Run(ctx context.Context, job *Job, cfg RunConfig) (result Result, err error
 		}
 		defer endpoints[i].Close()
 	}
-	if cfg.Started != nil {
-		cfg.Started(nodes.stats)
-	}
+	started(nodes)
 	result.Elapsed, err = nodes.run(ctx, endpoints, addrs)
+	result.Checkpoints = nodes[0].Checkpoints()
 	result.Tasks, result.Counters, result.Gauges = nodes.stats(), nodes[0].Counters(), nodes[0].Gauges()
 	return result, err
 }
@@ -116,7 +145,7 @@ func (nodes localNodes) run(parent context.Context, endpoints []*netstack.Endpoi
 			Prepare: func(context.Context) (*Execution, error) { return e, nil },
 			Run: func(stopped context.Context, _ *Execution) error {
 				// The tasks get the caller's own context, with its deadline.
-				ctx, cancel := context.WithCancelCause(parent)
+				ctx, cancel := e.taskContext(parent)
 				defer cancel(nil)
 				defer context.AfterFunc(stopped, func() { cancel(context.Cause(stopped)) })()
 				err := e.Run(ctx, id, endpoints[rank], addrs)
@@ -165,6 +194,24 @@ func (nodes localNodes) run(parent context.Context, endpoints []*netstack.Endpoi
 		}
 	}
 	return elapsed, err
+}
+
+// taskContext ends with parent, unless the job takes a last checkpoint then.
+func (e *Execution) taskContext(parent context.Context) (context.Context, context.CancelCauseFunc) {
+	if e.checkpoints == nil {
+		return context.WithCancelCause(parent)
+	}
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() {
+		// One node speaks for all, which share parent.
+		if e.cfg.Rank == 0 && !e.suspend(context.Cause(parent)) {
+			cancel(context.Cause(parent))
+		}
+	})
+	return ctx, func(cause error) {
+		stop()
+		cancel(cause)
+	}
 }
 
 func (nodes localNodes) stats() (stats []TaskStats) {

@@ -27,13 +27,21 @@ func AddSink[T any](in Stream[T], name string, newSink func() Sink[T]) Stream[st
 	})
 }
 
+// addOwnSink adds a built-in sink, which sees to its own state.
+func addOwnSink[T any](in Stream[T], name, state string, newSink func() Sink[T]) Stream[struct{}] {
+	return AddSink(in, name, newSink).set(func(n *node) { n.state = stateOfType(state) })
+}
+
 type sinkDriver[T any] struct{ Sink[T] }
 
 func (d sinkDriver[T]) Setup(t *TaskContext, _ Collector[struct{}]) error { return d.Sink.Setup(t) }
 
+func (d sinkDriver[T]) sink() any { return d.Sink } //nolint:unused // the linter misses that usersOwn calls it
+
 func (d sinkDriver[T]) entry() task.Entry[T] { return entryOf[T](d.Sink) } //nolint:unused // the linter misses that it implements inlined
 
 // ForEach adds a sink that calls f for each record, from all subtasks at once.
+// After a restart from a checkpoint, f may be given records again.
 func ForEach[T any](in Stream[T], f func(v T) error) Stream[struct{}] {
 	return Apply(in, chainedOf("forEach", func(*TaskContext, Collector[struct{}]) (func(T) error, func() error, error) {
 		return f, nil, nil
@@ -63,5 +71,7 @@ func Collect[T any](in Stream[T], into *[]T) Stream[struct{}] {
 			return nil
 		})
 		return func(v T) error { values = append(values, v); return nil }, nil, nil
-	}))
+	})).set(func(n *node) {
+		n.state = unfit("a slice does not outlive its process: write to a folder, or to a sink that is a Committer")
+	})
 }

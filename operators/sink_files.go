@@ -1,9 +1,16 @@
 package operators
 
 import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/sluice/sluice/operators/internal/folder"
+	"github.com/sluice/sluice/operators/internal/state"
 )
 
 // WriteLines adds a sink that writes the lines that [Print] would into a
@@ -18,7 +25,7 @@ func WriteLines[T any](in Stream[T], dir string) Stream[struct{}] {
 		in.job.refuse("WriteLines needs the name of a folder")
 	}
 	in.job.claim("output folder " + filepath.Clean(dir))
-	return AddSink(in, "write", func() Sink[T] { return &fileSink[T]{} }).set(func(n *node) {
+	return addOwnSink(in, "write", "pieces of files", func() Sink[T] { return &fileSink[T]{} }).set(func(n *node) {
 		if n.inLoop != nil {
 			in.job.refuse("WriteLines cannot be in the body of an iteration: write the stream that Iterate returns")
 		}
@@ -27,38 +34,90 @@ func WriteLines[T any](in Stream[T], dir string) Stream[struct{}] {
 }
 
 type fileSink[T any] struct {
-	part   *folder.Part
+	file   *os.File
 	buffer lineBuffer[T]
 }
 
-func (s *fileSink[T]) Setup(task *TaskContext) error {
-	e := task.execution
-	part, err := e.outputs[task.node].Stage(e.runName(task.node), task.Subtask())
-	if err != nil {
-		return err
-	}
-	s.part = part
-	task.OnCommit(part.Seal, part.Abort)
-	return nil
+func (s *fileSink[T]) Setup(t *TaskContext) (err error) {
+	s.file, err = t.openPart(func() error { return s.buffer.flushTo(s.file) })
+	return err
 }
 
 func (s *fileSink[T]) Collect(v T) error {
 	if s.buffer.add(v) {
-		return s.buffer.flushTo(s.part)
+		return s.buffer.flushTo(s.file)
 	}
 	return nil
 }
 
 func (s *fileSink[T]) Finish() error {
-	if err := s.buffer.flushTo(s.part); err != nil {
+	if err := s.buffer.flushTo(s.file); err != nil {
 		return err
 	}
-	return s.part.Sync()
+	return s.file.Sync()
 }
 
 func (s *fileSink[T]) Cleanup() error {
-	if s.part == nil {
+	if s.file == nil {
 		return nil
 	}
-	return s.part.Close()
+	return s.file.Close()
+}
+
+// openPart returns the file that becomes the subtask's part, or its end, if the job
+// succeeds. flush writes out what the sink holds back.
+func (t *TaskContext) openPart(flush func() error) (*os.File, error) {
+	e := t.execution
+	output := e.outputs[t.node]
+	if t.state != nil {
+		return t.keepPart(output, flush)
+	}
+	part, err := output.Stage(e.runName(t.node), t.subtask)
+	if err != nil {
+		return nil, err
+	}
+	t.onCommit(part.Seal, part.Abort)
+	return part.File, nil
+}
+
+// keepPart is openPart with checkpoints, whose state is the pieces that the part has so far.
+func (t *TaskContext) keepPart(output *folder.Output, flush func() error) (*os.File, error) {
+	states, err := t.state.Own()
+	var earlier []folder.Piece
+	for _, data := range states {
+		var pieces []folder.Piece
+		err = errors.Join(err, json.Unmarshal(data, &pieces))
+		earlier = append(earlier, pieces...)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := t.execution.checkpoints
+	name, file, err := output.Keep(c.identity, c.attempt, t.subtask, earlier)
+	if err != nil {
+		return nil, err
+	}
+	pieces, size := earlier, int64(0)
+	t.state.OnSnapshot(func(s *state.Snapshot) error {
+		flushErr := flush()
+		written, err := file.Seek(0, io.SeekCurrent)
+		if written > size {
+			pieces, size = append(slices.Clip(earlier), folder.Piece{Name: name, Size: written}), written
+			s.Await(file.Sync)
+		}
+		data, _ := json.Marshal(pieces) // it has only numbers and text
+		s.Own(data)
+		return cmp.Or(flushErr, err)
+	})
+	var part *folder.Part
+	t.onCommit(func() (err error) {
+		part, err = output.Assemble(t.execution.runName(t.node), t.subtask, pieces)
+		return err
+	}, func() error {
+		if part == nil {
+			return nil
+		}
+		return part.Abort()
+	})
+	return file, nil
 }

@@ -15,9 +15,9 @@ const printDelay, promptLines = 10 * time.Millisecond, 32
 // Print adds a sink that writes each record as a line to standard output,
 // within a few milliseconds. A byte slice is written as it is, and anything
 // else as by fmt's %v. Processes that share a pipe do not cut into each other's
-// lines of up to 4 KiB.
+// lines of up to 4 KiB. After a restart from a checkpoint, lines may be repeated.
 func Print[T any](in Stream[T]) Stream[struct{}] {
-	return AddSink(in, "print", func() Sink[T] { return &printSink[T]{} })
+	return addOwnSink(in, "print", "", func() Sink[T] { return &printSink[T]{} })
 }
 
 type printSink[T any] struct {
@@ -34,6 +34,7 @@ func (s *printSink[T]) Setup(t *TaskContext) error {
 		return s.Finish()
 	})
 	t.op.BeforeWait(s.Finish)
+	t.beforeBarrier(s.Finish)
 	return nil
 }
 

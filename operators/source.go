@@ -2,10 +2,13 @@ package operators
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"slices"
 
+	"github.com/sluice/sluice/operators/internal/checkpoint"
+	"github.com/sluice/sluice/operators/internal/state"
 	"github.com/sluice/sluice/operators/internal/task"
-	"github.com/sluice/sluice/operators/internal/textio"
 	"github.com/sluice/sluice/operators/internal/values"
 )
 
@@ -29,6 +32,11 @@ type Source[T any] interface {
 // SplitReader is a [Source] whose subtasks each read all of their splits side by
 // side, as endless ones need. Its Read is then never called. All of its methods,
 // and its [TaskContext.Every], run on the task's goroutine.
+//
+// Only such a source can take part in checkpoints. After one, Open is given what
+// Remaining returned, and the listed splits whose names are new. A reader that
+// also has the method Checkpointed(remaining []Split) error is told of each
+// complete checkpoint, with what Remaining returned for it.
 type SplitReader[T any] interface {
 	// Open is given the subtask's splits, which may be none.
 	Open(task *TaskContext, splits []Split) error
@@ -51,7 +59,7 @@ type SplitReader[T any] interface {
 func AddSource[T any](job *Job, name string, newSource func() Source[T]) Stream[T] {
 	list := func(t *TaskContext) (*listing, error) {
 		splits, err := newSource().Splits(t)
-		return &listing{splits: append([]Split{}, splits...)}, err
+		return listByName(splits), err
 	}
 	return addSource(job, name, list, func(t *TaskContext, out *task.Link[T]) error {
 		source := newSource()
@@ -59,53 +67,54 @@ func AddSource[T any](job *Job, name string, newSource func() Source[T]) Stream[
 			return pollSplits(t, reader, out)
 		}
 		return t.op.RunUnattended(true, func() error {
-			return t.eachSplit(func(split Split) error { return source.Read(t, split, out) })
+			return t.eachSplit(func(position *checkpoint.Split) error { return source.Read(t, splitAt(*position), out) })
 		})
+	}).set(func(n *node) {
+		n.state = func() (string, error) {
+			if _, ok := newSource().(SplitReader[T]); !ok {
+				return "", errNoPositions
+			}
+			return "named splits", nil
+		}
 	})
 }
+
+var errNoPositions = errors.New("it cannot say how far it has read: read files or Kafka, or write the source as a SplitReader")
 
 func pollSplits[T any](t *TaskContext, reader SplitReader[T], out Collector[T]) error {
 	t.op.Cleanup = reader.Close
 	if err := reader.Open(t, t.splits()); err != nil {
 		return err
 	}
+	t.savePositions(reader.Remaining, reader)
 	collector := func(string) Collector[T] { return out }
 	return t.op.Poll(t.Draining(), func(ctx context.Context) error { return reader.Poll(ctx, collector) })
 }
 
-// A listing is a source's input, as a node found it before the start.
-type listing struct {
-	splits []Split
-	// content is a digest of what the splits stand for, where they do not say it all.
-	content uint64
-	// sized says that End less Start is each split's size.
-	sized bool
-	files *textio.Files
+// savePositions has each checkpoint ask a reader where it stands.
+func (t *TaskContext) savePositions(remaining func() []Split, reader any) {
+	listener, listens := reader.(interface{ Checkpointed(remaining []Split) error })
+	taken := map[int64][]Split{}
+	t.state.OnSnapshot(func(s *state.Snapshot) error {
+		splits := slices.Clone(remaining())
+		if s.Splits(positionsOf(splits)); listens {
+			taken[s.Checkpoint] = splits
+		}
+		return nil
+	})
+	t.op.On(task.Completed, func(e task.Event) error {
+		splits, ok := taken[e.Checkpoint]
+		if maps.DeleteFunc(taken, func(checkpoint int64, _ []Split) bool { return checkpoint <= e.Checkpoint }); !ok {
+			return nil
+		}
+		return listener.Checkpointed(splits)
+	})
 }
 
 func addSource[T any](job *Job, name string, list func(*TaskContext) (*listing, error), run func(*TaskContext, *task.Link[T]) error) Stream[T] {
 	n := headNode(name, run)
-	n.list = list
+	n.list, n.state = list, func() (string, error) { return "", errNoPositions }
 	return streamOf[T](job, job.add(n, nil))
-}
-
-// splits returns those that are dealt to this subtask.
-func (t *TaskContext) splits() (own []Split) {
-	all := t.execution.listings[t.node].splits
-	for i := t.subtask; i < len(all); i += t.Parallelism() {
-		own = append(own, all[i])
-	}
-	return own
-}
-
-func (t *TaskContext) eachSplit(read func(Split) error) (err error) {
-	defer t.splitsWaiting.Store(0)
-	splits := t.splits()
-	for i := 0; i < len(splits) && err == nil && t.ctx.Err() == nil; i++ {
-		t.splitsWaiting.Store(int64(len(splits) - i - 1))
-		err = read(splits[i])
-	}
-	return err
 }
 
 // rangeBatch is how many records a source of a range collects at once.
@@ -120,23 +129,35 @@ func addRange[T any](job *Job, name string, count int64, content func() uint64, 
 		for i := range subtasks {
 			l.splits = append(l.splits, Split{Start: start(i), End: start(i + 1)})
 		}
-		if !t.execution.local {
+		if !t.execution.local || t.execution.checkpoints != nil {
 			l.content = content()
+		}
+		l.inputs = []checkpoint.Input{{Size: count, Digest: l.content}}
+		l.resume = func(earlier *checkpoint.Operator, parallelism int) ([][]checkpoint.Split, error) {
+			if !slices.Equal(earlier.Inputs, l.inputs) {
+				return nil, errors.New("its input has changed: it has other values")
+			}
+			return state.DealRanges(earlier.Subtasks, parallelism), nil
 		}
 		return l, nil
 	}
 	return addSource(job, name, list, func(t *TaskContext, out *task.Link[T]) error {
-		return t.eachSplit(func(split Split) (err error) {
-			batch := make([]T, min(rangeBatch, split.End-split.Start))
-			for at := split.Start; at < split.End && err == nil; at += int64(len(batch)) {
-				batch = batch[:min(int64(len(batch)), split.End-at)]
-				fill(batch, at)
-				err = out.CollectBatch(batch)
+		return t.eachSplit(func(left *checkpoint.Split) error {
+			for batch := make([]T, min(rangeBatch, left.End-left.Start)); left.Start < left.End; {
+				batch = batch[:min(int64(len(batch)), left.End-left.Start)]
+				fill(batch, left.Start)
+				err := out.CollectBatch(batch)
 				t.inputRead.Add(int64(len(batch)))
+				if left.Start += int64(len(batch)); err == nil {
+					err = t.op.SafePoint()
+				}
+				if err != nil {
+					return err
+				}
 			}
-			return err
+			return nil
 		})
-	})
+	}).set(func(n *node) { n.state = stateOfType("ranges") })
 }
 
 // FromSlice adds a source of the values, of which each subtask gets one stretch.

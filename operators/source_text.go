@@ -1,11 +1,15 @@
 package operators
 
 import (
+	"cmp"
+	"errors"
 	"io"
 	"os"
 	"slices"
 
+	"github.com/sluice/sluice/operators/internal/checkpoint"
 	"github.com/sluice/sluice/operators/internal/folder"
+	"github.com/sluice/sluice/operators/internal/state"
 	"github.com/sluice/sluice/operators/internal/task"
 	"github.com/sluice/sluice/operators/internal/textio"
 )
@@ -31,14 +35,15 @@ func TextLines(job *Job, paths ...string) Stream[string] {
 	list := func(t *TaskContext) (*listing, error) { return listFiles(t, paths) }
 	return addSource(job, "files", list, func(t *TaskContext, out *task.Link[string]) error {
 		files := t.execution.listings[t.node].files
-		return t.eachSplit(func(split Split) error {
+		return t.eachSplit(func(position *checkpoint.Split) error {
+			split, collect := splitAt(*position), counting(t, position, out.CollectBatch)
 			if split.End > 0 {
-				return files.Read(textio.Piece(split), &t.inputRead, out.CollectBatch)
+				return files.Read(textio.Piece(split), &t.inputRead, collect)
 			}
 			open := func() (io.ReadCloser, error) { return t.OpenFile(split.Name, os.O_RDONLY, 0) }
-			return readLive(t, split.Name, open, files.IsEndless(split.Name), out)
+			return readLive(t, split.Name, open, files.IsEndless(split.Name), collect)
 		})
-	})
+	}).set(func(n *node) { n.state = stateOfType("lines of files") })
 }
 
 func listFiles(t *TaskContext, paths []string) (*listing, error) {
@@ -48,8 +53,13 @@ func listFiles(t *TaskContext, paths []string) (*listing, error) {
 		return e.first.listings[t.node], nil
 	}
 	walker := folder.Walker{FS: t.files()}
-	for sink := range e.outputs {
-		walker.Outputs = append(walker.Outputs, sink.outputDir)
+	for _, n := range e.job.nodes {
+		if dir := cmp.Or(n.outputDir, n.rollingDir); dir != "" {
+			walker.Outputs = append(walker.Outputs, dir)
+		}
+	}
+	if e.checkpoints != nil {
+		walker.Outputs = append(walker.Outputs, e.env.Checkpoints.Dir)
 	}
 	files, err := textio.List(t.ctx, walker, paths, !e.local)
 	if err != nil {
@@ -58,6 +68,17 @@ func listFiles(t *TaskContext, paths []string) (*listing, error) {
 	l := &listing{files: files, content: files.Digest(), sized: files.IsSized()}
 	for _, piece := range files.Divide(t.Parallelism()) {
 		l.splits = append(l.splits, Split(piece))
+	}
+	if e.checkpoints == nil {
+		return l, nil
+	}
+	if !files.IsSized() {
+		return nil, errors.New("a pipe or a device cannot be read again, so it cannot be the input of a job with checkpoints")
+	}
+	l.inputs = files.Inputs()
+	l.resume = func(earlier *checkpoint.Operator, parallelism int) ([][]checkpoint.Split, error) {
+		left := state.Deal(earlier.Subtasks, nil, parallelism)
+		return left, files.Resume(earlier.Inputs, left)
 	}
 	return l, nil
 }
@@ -73,7 +94,7 @@ func StdinLines(job *Job) Stream[string] {
 			info, err := file.Stat()
 			endless = err != nil || !info.Mode().IsRegular()
 		}
-		return readLive(t, name, func() (io.ReadCloser, error) { return io.NopCloser(t.Stdin()), nil }, endless, out)
+		return readLive(t, name, func() (io.ReadCloser, error) { return io.NopCloser(t.Stdin()), nil }, endless, out.CollectBatch)
 	})
 }
 
@@ -81,7 +102,7 @@ func StdinLines(job *Job) Stream[string] {
 // [TextLines] does, until the other side closes or the job drains. It has one subtask.
 func SocketLines(job *Job, addr string) Stream[string] {
 	return addSerial(job, "socket", func(t *TaskContext, out *task.Link[string]) error {
-		return readLive(t, "socket "+addr, func() (io.ReadCloser, error) { return t.Dial("tcp", addr) }, true, out)
+		return readLive(t, "socket "+addr, func() (io.ReadCloser, error) { return t.Dial("tcp", addr) }, true, out.CollectBatch)
 	})
 }
 
@@ -89,10 +110,10 @@ func addSerial(job *Job, name string, run func(*TaskContext, *task.Link[string])
 	return addSource(job, name, nil, run).Name(name).Parallelism(1).set(func(n *node) { n.serial = true })
 }
 
-func readLive(t *TaskContext, name string, open func() (io.ReadCloser, error), endless bool, out *task.Link[string]) error {
+func readLive(t *TaskContext, name string, open func() (io.ReadCloser, error), endless bool, collect func([]string) error) error {
 	live := textio.Live{Name: name, Open: open, Operator: t.op, Logger: t.Logger()}
 	if endless {
 		live.Drain = t.Draining()
 	}
-	return live.Read(t.ctx, out.CollectBatch)
+	return live.Read(t.ctx, collect)
 }

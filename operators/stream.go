@@ -113,19 +113,35 @@ func (s Stream[T]) Union(others ...Stream[T]) Stream[T] {
 	return s
 }
 
-// codec is called only once the job is built, when all settings are known.
-func (s Stream[T]) codec() (serializer.Codec[T], error) {
+// givenCodec returns the user's, or nil.
+func (s Stream[T]) givenCodec() serializer.Codec[T] {
 	for _, b := range s.branches {
 		if codec, ok := b.from.codec.(serializer.Codec[T]); ok {
-			return codec, nil
+			return codec
 		}
 	}
 	if !serializer.IsPlain[T]() {
 		for _, n := range s.job.nodes {
 			if codec, ok := n.codec.(serializer.Codec[T]); ok {
-				return codec, nil
+				return codec
 			}
 		}
+	}
+	return nil
+}
+
+// describe says how the records are encoded, for a stateType.
+func (s Stream[T]) describe() string {
+	if s.givenCodec() != nil {
+		return reflect.TypeFor[T]().String() + " in its own codec"
+	}
+	return values.Describe[T]()
+}
+
+// codec is called only once the job is built, when all settings are known.
+func (s Stream[T]) codec() (serializer.Codec[T], error) {
+	if codec := s.givenCodec(); codec != nil {
+		return codec, nil
 	}
 	codec, err := serializer.For[T]()
 	if err != nil {

@@ -32,6 +32,8 @@ type Report struct {
 type Failure struct {
 	Text      string
 	Cancelled bool
+	// Permanent says that a restart would only meet it again.
+	Permanent bool `json:",omitempty"`
 	// FollowOn says that it only shows that something happened elsewhere.
 	FollowOn bool `json:"-"`
 	// Cause is known only in the process where it arose.
@@ -263,7 +265,7 @@ func (m *Machine) compareFingerprints() *Failure {
 		default:
 			continue
 		}
-		return &Failure{Text: fmt.Sprintf("%s and %s %s", m.name(0), m.name(rank), difference)}
+		return &Failure{Text: fmt.Sprintf("%s and %s %s", m.name(0), m.name(rank), difference), Permanent: true}
 	}
 	return nil
 }

@@ -4,24 +4,37 @@ import (
 	"cmp"
 
 	"github.com/sluice/sluice/operators/internal/groups"
+	"github.com/sluice/sluice/operators/internal/state"
 	"github.com/sluice/sluice/operators/internal/task"
 )
 
 // Final merges every keyed record of in, and then emits each key's state. It
 // sorts into overflow only if the table outgrows maxBytes.
-func (t *Table[K, V]) Final(in *task.Reader[[]byte], maxBytes int, overflow *groups.Groups[V], emit func(State[K, V]) error) error {
-	spill := func(state State[K, V]) (err error) {
-		key, _ := t.keyCodec.Append(t.buf[:0], state.Key)
-		if t.buf, err = t.valueCodec.Append(key, state.Value); err != nil {
+func (t *Table[K, V]) Final(head *task.Operator, handle *state.Handle, in *task.Reader[[]byte], maxBytes int, overflow *groups.Groups[V], emit func(State[K, V]) error) error {
+	spill := func(s State[K, V]) (err error) {
+		key, _ := t.keyCodec.Append(t.buf[:0], s.Key)
+		if t.buf, err = t.valueCodec.Append(key, s.Value); err != nil {
 			return err
 		}
-		return overflow.Sorter.Add(key, t.buf[len(key):])
+		return overflow.Add(key, t.buf[len(key):])
 	}
-	if err := t.AddAll(in, func(*State[K, V]) error { return t.Limit(maxBytes, spill) }); err != nil {
+	limit := func(*State[K, V]) error { return t.Limit(maxBytes, spill) }
+	if err := overflow.Checkpoint(handle, "overflow"); err != nil {
+		return err
+	}
+	if err := t.Checkpoint(handle, limit); err != nil {
+		return err
+	}
+	if err := t.AddAll(in, limit); err != nil {
 		return err
 	}
 	if overflow.Sorter.Empty() {
-		return t.Drain(emit)
+		return t.Drain(func(s State[K, V]) error {
+			if err := emit(s); err != nil {
+				return err
+			}
+			return head.SafePoint()
+		})
 	}
 	if err := t.Drain(spill); err != nil {
 		return err

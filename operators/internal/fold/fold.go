@@ -26,6 +26,7 @@ type Table[K, V any] struct {
 	// operand to valueBytes, which so errs on the high side until it is measured.
 	keyBytes, valueBytes int
 	buf                  []byte
+	drained              int // the states that Drain has handed out
 }
 
 // New returns an empty table.
@@ -129,11 +130,12 @@ func (t *Table[K, V]) Limit(maxBytes int, overflow func(State[K, V]) error) (err
 // Drain hands out every state and empties the table.
 func (t *Table[K, V]) Drain(f func(State[K, V]) error) error {
 	for state := range t.states.All() {
+		t.drained++
 		if err := f(*state); err != nil {
 			return err
 		}
 	}
 	t.states.Clear()
-	t.keyBytes, t.valueBytes = 0, 0
+	t.keyBytes, t.valueBytes, t.drained = 0, 0, 0
 	return nil
 }

@@ -16,6 +16,7 @@ type FS interface {
 	Stat(name string) (fs.FileInfo, error)
 	MkdirAll(name string, perm fs.FileMode) error
 	Rename(from, to string) error
+	Link(from, to string) error
 	Remove(name string) error
 	RemoveAll(name string) error
 }
@@ -36,20 +37,21 @@ func (host) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) 
 func (host) Stat(name string) (fs.FileInfo, error)        { return os.Stat(name) }
 func (host) MkdirAll(name string, perm fs.FileMode) error { return os.MkdirAll(name, perm) }
 func (host) Rename(from, to string) error                 { return os.Rename(from, to) }
+func (host) Link(from, to string) error                   { return os.Link(from, to) }
 func (host) Remove(name string) error                     { return os.Remove(name) }
 func (host) RemoveAll(name string) error                  { return os.RemoveAll(name) }
 
-// join leaves dir as it is. filepath.Join would cancel "link/..", which the
+// Join leaves dir as it is. filepath.Join would cancel "link/..", which the
 // system resolves to another folder.
-func join(dir, name string) string {
+func Join(dir, name string) string {
 	if dir == "" || os.IsPathSeparator(dir[len(dir)-1]) {
 		return dir + name
 	}
 	return dir + string(os.PathSeparator) + name
 }
 
-// list returns the names in dir, in order.
-func list(fsys FS, dir string) ([]string, error) {
+// List returns the names in dir, in order.
+func List(fsys FS, dir string) ([]string, error) {
 	f, err := fsys.OpenFile(cmp.Or(dir, "."), os.O_RDONLY, 0)
 	if err != nil {
 		return nil, err
@@ -58,6 +60,15 @@ func list(fsys FS, dir string) ([]string, error) {
 	names, err := f.Readdirnames(0)
 	slices.Sort(names)
 	return names, err
+}
+
+// Sync makes a folder's names durable where the system can: Windows and
+// some network file systems cannot, which is no reason to fail a job.
+func Sync(fsys FS, dir string) {
+	if f, err := fsys.OpenFile(dir, os.O_RDONLY, 0); err == nil {
+		_ = f.Sync()
+		_ = f.Close()
+	}
 }
 
 func exceptMissing(err error) error {

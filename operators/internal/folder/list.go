@@ -67,7 +67,7 @@ func (w Walker) walk(ctx context.Context, path string, parents []fs.FileInfo, na
 		err = w.checkInPlace(path, names)
 	}
 	for i := 0; i < len(names) && err == nil; i++ {
-		err = w.walk(ctx, join(path, names[i]), append(parents, info), false)
+		err = w.walk(ctx, Join(path, names[i]), append(parents, info), false)
 	}
 	return err
 }
@@ -85,15 +85,15 @@ func (w Walker) expand(dir string, elements []string) (matches []string, err err
 		return nil, nil
 	}
 	element := elements[0]
-	if _, err := w.FS.Stat(join(dir, element)); err == nil || !strings.ContainsAny(element, "*?[") {
-		return w.expand(join(dir, element), elements[1:])
+	if _, err := w.FS.Stat(Join(dir, element)); err == nil || !strings.ContainsAny(element, "*?[") {
+		return w.expand(Join(dir, element), elements[1:])
 	}
 	names, err := w.inputNames(dir, element)
 	for _, name := range names {
-		if w.isOutput(join(dir, name)) {
+		if w.isOutput(Join(dir, name)) {
 			continue
 		}
-		below, err := w.expand(join(dir, name), elements[1:])
+		below, err := w.expand(Join(dir, name), elements[1:])
 		if err != nil {
 			return nil, err
 		}
@@ -106,7 +106,7 @@ func (w Walker) expand(dir string, elements []string) (matches []string, err err
 // the pattern begins with that character, it leaves out those that begin with a
 // dot and, in a job's output folder, with an underscore.
 func (w Walker) inputNames(dir, pattern string) (matches []string, err error) {
-	names, err := list(w.FS, dir)
+	names, err := List(w.FS, dir)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +138,7 @@ func (w Walker) isUnfinished(dir string, names []string) bool {
 		switch {
 		case name == leavingName, name == replacedName, stagedName.MatchString(name) && strings.HasSuffix(name, firstReleaseSuffix):
 			return true
-		case stagedName.MatchString(name):
+		case stagedName.MatchString(name), keptName.MatchString(name):
 			staged = true
 		case !isHidden(name):
 			visible++
@@ -152,7 +152,7 @@ func (w Walker) hasAttempts(dir string, names []string) bool {
 	if !slices.Contains(names, hadoopAttempts) {
 		return false
 	}
-	_, err := w.FS.Stat(join(join(dir, hadoopAttempts), "0"))
+	_, err := w.FS.Stat(Join(Join(dir, hadoopAttempts), "0"))
 	return err == nil
 }
 

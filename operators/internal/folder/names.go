@@ -26,7 +26,7 @@ var (
 	stagedName = regexp.MustCompile(`^\.part-\d{5}\.\w+\.(writing|sealed|tmp)$`)
 	// partName matches the parts of Sluice and Hadoop, and those of Spark and
 	// Flink, which carry a UUID. It leaves out a person's part-00000.bak.
-	partName = regexp.MustCompile(`^part-(` +
+	partName = regexp.MustCompile(`^part-(\d{5,}-\d{10,}-[0-9a-f]{8}|` +
 		`([mr]-)?\d{5,}(\.(gz|bz2|zst|snappy|lz4|lzo|deflate|avro|parquet|orc))*|` +
 		`(([mr]-)?\d{5,}-(tid-\d+-)?)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}.*)$`)
 	bookkeepingName = regexp.MustCompile(`^_(SUCCESS|temporary|(common_)?metadata|(started|committed)_\d+)$`)
@@ -39,7 +39,7 @@ func isHidden(name string) bool { return strings.HasPrefix(name, ".") }
 // isScaffolding reports whether name is only there while a run is under way,
 // or because one was killed.
 func isScaffolding(name string) bool {
-	return name == lockName || name == leavingName || name == replacedName || stagedName.MatchString(name)
+	return name == lockName || name == leavingName || name == replacedName || stagedName.MatchString(name) || keptName.MatchString(name)
 }
 
 // writtenByAJob reports whether the entry name of dir is some job's output.
@@ -53,12 +53,12 @@ func writtenByAJob(fsys FS, dir, name string) bool {
 	case bookkeepingName.MatchString(name):
 		return true
 	case partName.MatchString(name):
-		info, err := fsys.Stat(join(dir, name))
+		info, err := fsys.Stat(Join(dir, name))
 		return err != nil || !info.IsDir()
 	case !strings.Contains(name, "="):
 		return false
 	}
-	dir = join(dir, name)
-	below, err := list(fsys, dir)
+	dir = Join(dir, name)
+	below, err := List(fsys, dir)
 	return err == nil && len(below) > 0 && !slices.ContainsFunc(below, func(name string) bool { return !writtenByAJob(fsys, dir, name) })
 }

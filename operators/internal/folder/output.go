@@ -51,14 +51,14 @@ func OpenOutput(fsys FS, dir string, overwrite bool) (*Output, error) {
 	if overwrite {
 		return o, nil
 	}
-	names, err := list(fsys, dir)
+	names, err := List(fsys, dir)
 	if names = slices.DeleteFunc(names, isScaffolding); len(names) > 0 {
 		return nil, o.notEmpty(names[0])
 	}
 	return o, err
 }
 
-func (o *Output) path(name string) string { return join(o.dir, name) }
+func (o *Output) path(name string) string { return Join(o.dir, name) }
 
 func (o *Output) has(name string) bool {
 	_, err := o.fs.Stat(o.path(name))
@@ -79,14 +79,7 @@ func (o *Output) RemoveIfMade() {
 	}
 }
 
-// sync makes a folder's names durable where the system can: Windows and
-// some network file systems cannot, which is no reason to fail a job.
-func (o *Output) sync(name string) {
-	if dir, err := o.fs.OpenFile(o.path(name), os.O_RDONLY, 0); err == nil {
-		_ = dir.Sync()
-		_ = dir.Close()
-	}
-}
+func (o *Output) sync(name string) { Sync(o.fs, o.path(name)) }
 
 // Part is one subtask's file.
 type Part struct {
@@ -101,15 +94,20 @@ func stemOfPart(run string, index int) string { return "." + nameOfPart(index) +
 // and is the same on all of a job's nodes.
 func (o *Output) Stage(run string, index int) (p *Part, err error) {
 	p = &Part{output: o, stem: o.path(stemOfPart(run, index))}
+	p.File, err = o.create(p.stem + writingSuffix)
+	return p, err
+}
+
+func (o *Output) create(path string) (file *os.File, err error) {
 	for range createAttempts {
 		if err = o.fs.MkdirAll(o.dir, 0o777); err == nil {
-			p.File, err = o.fs.OpenFile(p.stem+writingSuffix, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+			file, err = o.fs.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
 		}
 		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
-	return p, err
+	return file, err
 }
 
 // Seal marks a closed part as whole.

@@ -15,7 +15,7 @@ type Scratch struct {
 // NewScratch makes a Scratch in dir. Where the system lets it, the name is
 // removed at once, so that even a killed process leaves nothing.
 func NewScratch(fsys FS, dir string) (*Scratch, error) {
-	path := join(dir, ".sluice-spill-"+rand.Text())
+	path := Join(dir, ".sluice-spill-"+rand.Text())
 	f, err := fsys.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err

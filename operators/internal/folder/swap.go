@@ -68,7 +68,7 @@ func (o *Output) beginSwap() (*swap, error) {
 		return nil, fmt.Errorf("output folder %s: %w", o.dir, err)
 	}
 	s := &swap{Output: o, unlock: unlock}
-	names, err := list(o.fs, o.dir)
+	names, err := List(o.fs, o.dir)
 	switch {
 	case err != nil:
 	case slices.Contains(names, replacedName) && slices.Contains(names, successName):
@@ -86,7 +86,7 @@ func (o *Output) beginSwap() (*swap, error) {
 // install puts the run's parts in the place of every earlier job's. Files that
 // no job wrote stay, so a mistyped folder costs nothing.
 func (s *swap) install(run string, parts int) error {
-	names, err := list(s.fs, s.dir)
+	names, err := List(s.fs, s.dir)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (s *swap) install(run string, parts int) error {
 		return err
 	}
 	for _, name := range successFirst(old) {
-		if err := s.rename(name, join(leavingName, name)); err != nil {
+		if err := s.rename(name, Join(leavingName, name)); err != nil {
 			return err
 		}
 	}
@@ -138,7 +138,7 @@ func (s *swap) mark() error {
 func (s *swap) keep() {
 	defer s.unlock()
 	_ = s.fs.RemoveAll(s.path(replacedName))
-	names, _ := list(s.fs, s.dir)
+	names, _ := List(s.fs, s.dir)
 	for _, name := range names {
 		if stagedName.MatchString(name) {
 			_ = s.fs.Remove(s.path(name))
@@ -160,7 +160,7 @@ func (s *swap) undo() error {
 
 // goBack can itself be cut short and repeated.
 func (s *swap) goBack() error {
-	names, err := list(s.fs, s.dir)
+	names, err := List(s.fs, s.dir)
 	if err != nil {
 		return err
 	}
@@ -177,14 +177,14 @@ func (s *swap) goBack() error {
 			return err
 		}
 	}
-	old, err := list(s.fs, s.path(leavingName))
+	old, err := List(s.fs, s.path(leavingName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	for _, name := range slices.Backward(successFirst(old)) {
-		if err := s.rename(join(leavingName, name), name); err != nil {
+		if err := s.rename(Join(leavingName, name), name); err != nil {
 			return err
 		}
 	}

@@ -84,6 +84,16 @@ func (v Version) Check(file *os.File) error {
 	return errRewritten
 }
 
+// SampleOf returns what a Version of the file's first size bytes would have as its Sample.
+func SampleOf(fsys FS, path string, size int64) (uint64, error) {
+	file, err := fsys.OpenFile(path, os.O_RDONLY, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	return sample(file, size)
+}
+
 // sample takes a file that is shorter than its size as it comes, since those of /sys are.
 func sample(file io.ReaderAt, size int64) (uint64, error) {
 	blocks, blockBytes := int64(sampleBlocks), int64(sampleBlockBytes)

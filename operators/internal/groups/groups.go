@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/operators/internal/keyed"
 	"github.com/sluice/sluice/operators/internal/sorter"
+	"github.com/sluice/sluice/operators/internal/state"
 	"github.com/sluice/sluice/operators/internal/task"
 	"github.com/sluice/sluice/serializer"
 )
@@ -18,9 +19,10 @@ var ErrRangedTwice = errors.New("the values can be ranged over only once: keep t
 
 // Groups reads a sorter one key at a time, and never holds a group in memory.
 type Groups[T any] struct {
-	op     *task.Operator
-	Sorter *sorter.Sorter
-	Codec  serializer.Codec[T]
+	op      *task.Operator
+	Sorter  *sorter.Sorter
+	Codec   serializer.Codec[T]
+	journal *state.Journal
 
 	key    []byte // of the group being read
 	more   bool   // the sorter stands on a record
@@ -42,6 +44,21 @@ func New[T any](op *task.Operator, s *sorter.Sorter, codec serializer.Codec[T]) 
 		}
 	}
 	return g
+}
+
+// Checkpoint restores the records that a head's state has under a name, and keeps
+// those that Add takes there. The head then takes checkpoints between groups.
+func (g *Groups[T]) Checkpoint(handle *state.Handle, name string) (err error) {
+	g.journal, err = handle.Journal(name, g.Sorter.Add)
+	return err
+}
+
+// Add copies a record in.
+func (g *Groups[T]) Add(key, value []byte) error {
+	if err := g.journal.Add(key, value); err != nil {
+		return err
+	}
+	return g.Sorter.Add(key, value)
 }
 
 // start sorts, and moves to the first record.
@@ -97,15 +114,26 @@ func (g *Groups[T]) leave() {
 	for g.InGroup() {
 		g.Advance()
 	}
+	g.journal.Done(g.key)
+}
+
+// rest is called between groups.
+func (g *Groups[T]) rest() {
+	if g.journal != nil && g.err == nil {
+		if err := g.op.SafePoint(); err != nil {
+			g.fail(err)
+		}
+	}
 }
 
 // Each sorts, and calls visit in every group.
 func (g *Groups[T]) Each(visit func(key []byte) error) error {
-	for g.start(); g.more; g.leave() {
+	for g.start(); g.more; g.rest() {
 		g.enter(g.Sorter.Key())
 		if err := visit(g.key); err != nil {
 			return err
 		}
+		g.leave()
 	}
 	return g.err
 }
@@ -126,20 +154,21 @@ func EachOfBoth[L, R any](left *Groups[L], right *Groups[R], visit func(key []by
 		}
 		left.leave()
 		right.leave()
+		left.rest()
 	}
 	return cmp.Or(left.err, right.err)
 }
 
-// Fill reads all keyed records into the sorter of their side. Taking both sides
+// Fill reads all keyed records, and adds each to its side. Taking both sides
 // as they come keeps one from stalling a producer that feeds the other.
-func Fill(in *task.Reader[[]byte], sides ...*sorter.Sorter) error {
+func Fill(in *task.Reader[[]byte], sides ...func(key, value []byte) error) error {
 	for {
 		record, err := in.Next()
 		if err != nil {
 			return task.ExceptEOF(err)
 		}
 		key, value, side := keyed.Split(record)
-		if err := sides[side].Add(key, value); err != nil {
+		if err := sides[side](key, value); err != nil {
 			return err
 		}
 	}

@@ -17,9 +17,16 @@ import (
 
 const trailerBytes = 4
 
+// Hash returns 32 bits for an encoded key. It may never change.
+func Hash(key []byte) uint64 { return xxhash.Sum64(key) >> 32 }
+
 // Owner returns the subtask of an encoded key. It may never change.
-func Owner(key []byte, subtasks int) int {
-	return int(xxhash.Sum64(key) >> 32 * uint64(subtasks) >> 32)
+func Owner(key []byte, subtasks int) int { return int(Hash(key) * uint64(subtasks) >> 32) }
+
+// Range returns the hashes of a subtask's keys: from low to below high.
+func Range(subtask, subtasks int) (low, high uint64) {
+	start := func(i int) uint64 { return (uint64(i)<<32 + uint64(subtasks) - 1) / uint64(subtasks) }
+	return start(subtask), start(subtask + 1)
 }
 
 // Split takes a keyed record apart.

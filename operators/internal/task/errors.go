@@ -13,7 +13,8 @@ var ErrFollowOn = errors.New("a task on another node failed")
 
 var errMisused = errors.New("its Collector was called from two goroutines at once: collect from one, or use MapAsync")
 
-func exchangeError(err error) error {
+// ExchangeError marks an error that only passes on another task's.
+func ExchangeError(err error) error {
 	if _, remote := errors.AsType[*netstack.RemoteError](err); remote {
 		return fmt.Errorf("%w: %w", ErrFollowOn, err)
 	}

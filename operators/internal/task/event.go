@@ -11,30 +11,64 @@ const (
 	EndOfSuperstep Kind = iota
 	// EndOfInput follows the last record. On an exchange it is the channel's end.
 	EndOfInput
+	// Barrier parts the records before a checkpoint from those after it.
+	Barrier
+	// Completed says that a checkpoint is durable. It comes from rank 0, and crosses no exchange.
+	Completed
 )
 
 // An Event travels in order with the records: down a chain, and across exchanges.
-type Event struct{ Kind Kind }
+type Event struct {
+	Kind       Kind
+	Checkpoint int64 // of a Barrier or Completed
+	last       bool  // the Barrier suspends the job
+}
 
-func (e Event) encode() []byte { return []byte{byte(e.Kind)} }
+func (e Event) encode() []byte {
+	if e.Kind == Barrier {
+		return e.appendBarrier([]byte{byte(e.Kind)})
+	}
+	return []byte{byte(e.Kind)}
+}
 
 func decodeEvent(data []byte) (Event, error) {
-	if len(data) != 1 || Kind(data[0]) != EndOfSuperstep {
-		return Event{}, fmt.Errorf("an exchange carried the unknown event %.16x", data)
+	switch {
+	case len(data) == 1 && Kind(data[0]) == EndOfSuperstep:
+		return Event{Kind: EndOfSuperstep}, nil
+	case len(data) == 9 && Kind(data[0]) == Barrier:
+		return decodeBarrier(data[1:]), nil
 	}
-	return Event{Kind(data[0])}, nil
+	return Event{}, fmt.Errorf("an exchange carried the unknown event %.16x", data)
+}
+
+type handler struct {
+	kind   Kind
+	handle func(Event) error
+}
+
+// On has handle called for each event of a kind that does not end the operator's
+// stage, until the operator is cleaned up.
+func (op *Operator) On(kind Kind, handle func(Event) error) {
+	op.handlers = append(op.handlers, handler{kind, handle})
 }
 
 // propagate is the one way by which an event goes down the chain. Each operator
 // has it after those before it, which may collect records in answer to it.
 func (t *Task) propagate(event Event) {
 	for _, op := range t.ops {
-		op.stopMail() // both kinds end the operator's stage
-		if handle := op.stage.OnEvent; handle != nil {
-			op.attempt(func() error { return handle(event) })
+		for _, h := range op.handlers {
+			if h.kind == event.Kind {
+				op.attempt(func() error { return h.handle(event) })
+			}
+		}
+		if event.Kind != EndOfSuperstep && event.Kind != EndOfInput {
+			continue
+		}
+		if op.stopMail(); op.stage.OnEvent != nil {
+			op.attempt(func() error { return op.stage.OnEvent(event) })
 		}
 	}
 	for _, out := range t.Outputs {
-		out.From.attempt(func() error { return out.send(event) })
+		out.From.attempt(func() error { return out.send(event, t.barriers.finished) })
 	}
 }

@@ -27,6 +27,9 @@ type Input struct {
 	task     *Task
 	gate     *netstack.InputGate
 	paused   []int
+	ended    int   // channels, if the gate reports that
+	barrier  Event // that the paused channels have sent
+	oldest   int64 // barriers of earlier checkpoints no longer count
 	records  int64
 	fedUntil int64 // during a batch of Feed: the input link's count at its end
 	err      error // io.EOF, until the next superstep
@@ -39,6 +42,7 @@ func (in *Input) open(endpoint *netstack.Endpoint) (err error) {
 		in.err = io.EOF
 		return nil
 	}
+	in.Config.ReportEnds = in.Config.ReportEnds || in.task.Checkpointer != nil
 	in.gate, err = endpoint.NewInputGate(in.task.ctx, in.Config)
 	return err
 }
@@ -92,13 +96,20 @@ func (in *Input) end(err error) {
 	}
 	in.publish()
 	if in.err = err; ExceptEOF(err) != nil {
-		in.err = in.task.ops[0].Fail(exchangeError(err))
+		in.err = in.task.ops[0].Fail(ExchangeError(err))
 	}
 }
 
 func (in *Input) onEvent(record netstack.Record) error {
-	if _, err := decodeEvent(record.Data); err != nil {
+	if record.Kind == netstack.KindEnd {
+		in.ended++
+		return in.takeIfAligned()
+	}
+	switch event, err := decodeEvent(record.Data); {
+	case err != nil:
 		return err
+	case event.Kind == Barrier:
+		return in.alignBarrier(record.Channel, event)
 	}
 	return in.align(record.Channel)
 }
@@ -116,12 +127,17 @@ func (in *Input) nextSuperstep() error {
 	if !in.InLoop {
 		return nil
 	}
+	in.err = nil
+	return in.resume()
+}
+
+func (in *Input) resume() error {
 	for _, channel := range in.paused {
 		if err := in.gate.Resume(channel); err != nil {
-			return exchangeError(err)
+			return ExchangeError(err)
 		}
 	}
-	in.paused, in.err = in.paused[:0], nil
+	in.paused = in.paused[:0]
 	return nil
 }
 

@@ -177,7 +177,7 @@ func MapEntry[I, O any](f func(I) (O, error), out *Link[O]) Entry[I] {
 // fail fails the job, and keeps later records from the target that failed.
 func (l *Link[T]) fail(cause error) error {
 	if l.to.exchange {
-		cause = exchangeError(cause)
+		cause = ExchangeError(cause)
 	}
 	err := l.to.op.Fail(cause)
 	l.entry = Entry[T]{Collect: func(T) error { return err }}

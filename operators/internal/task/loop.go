@@ -31,6 +31,9 @@ func (t *Task) attend(from *Operator) error {
 			m.op.attempt(m.run)
 		}
 	}
+	if from == nil && t.Checkpointer != nil {
+		t.attendCheckpoints()
+	}
 	t.publish()
 	if t.ctx.Err() != nil {
 		b.raise()

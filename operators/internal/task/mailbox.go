@@ -61,6 +61,15 @@ func (b *mailbox) ring() {
 	}
 }
 
+// alert also reaches a task that is polling.
+func (b *mailbox) alert() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.ring(); b.interrupt != nil {
+		b.interrupt()
+	}
+}
+
 // take removes the oldest mail of an operator behind from, or returns nil.
 func (b *mailbox) take(from *Operator) *Mail {
 	b.mu.Lock()

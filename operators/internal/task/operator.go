@@ -31,6 +31,7 @@ type Operator struct {
 	out                          *link
 	earlierOut                   int64 // records of the supersteps before this one
 	stepResources, taskResources []io.Closer
+	handlers                     []handler
 	timers                       []*time.Timer
 	era                          int // mail of an earlier one is dropped
 
@@ -43,7 +44,7 @@ type Stage struct {
 	Run func() error
 	// Entry is the Entry[T] by which a chained operator takes its records.
 	Entry any
-	// OnEvent, if set, is given each event after the records that came before it.
+	// OnEvent, if set, is given the event that ends the stage, after its records.
 	OnEvent func(Event) error
 }
 
@@ -69,6 +70,14 @@ func (op *Operator) Task() *Task { return op.task }
 
 // IsHead reports whether op is the first of its chain.
 func (op *Operator) IsHead() bool { return op.parent == nil }
+
+// RecordsIn counts the records that op has been given in this superstep, or a head in all.
+func (op *Operator) RecordsIn() int64 {
+	if op.IsHead() {
+		return op.task.Input.records
+	}
+	return op.parent.out.records
+}
 
 // isBehind reports whether op's records have passed through other. Every
 // operator is behind nil, which stands for the task's input.
@@ -116,7 +125,7 @@ func (op *Operator) cleanUp() {
 		if op.out != nil {
 			op.earlierOut += op.out.records
 		}
-		op.stage, op.out, op.Cleanup = Stage{}, nil, nil
+		op.stage, op.out, op.Cleanup, op.handlers = Stage{}, nil, nil, nil
 		op.publish()
 	}()
 	if op.Cleanup != nil {

@@ -38,9 +38,9 @@ func (o *Output) flush() {
 
 // send passes an event on. The end of the input has to wait until the operators
 // have been cleaned up, since a failure there must still cut the stream off.
-func (o *Output) send(event Event) error {
-	if event.Kind == EndOfSuperstep && o.InLoop {
-		return exchangeError(o.part.WriteEvent(netstack.AllChannels, event.encode()))
+func (o *Output) send(event Event, finished bool) error {
+	if event.Kind == EndOfSuperstep && o.InLoop || event.Kind == Barrier && !finished {
+		return ExchangeError(o.part.WriteEvent(netstack.AllChannels, event.encode()))
 	}
 	return nil
 }

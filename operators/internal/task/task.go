@@ -13,12 +13,15 @@ type Task struct {
 	Supersteps int
 	Input      Input
 	Outputs    []*Output
+	// Checkpointer is nil in a job that takes no checkpoints.
+	Checkpointer Checkpointer
 
-	ops     []*Operator // head first, and each after the one that feeds it
-	ctx     context.Context
-	mailbox mailbox
-	standIn standIn
-	clock   clock
+	ops      []*Operator // head first, and each after the one that feeds it
+	ctx      context.Context
+	mailbox  mailbox
+	standIn  standIn
+	clock    clock
+	barriers barriers
 
 	// These belong to the task's goroutine, or to its stand-in under the lock.
 	superstep int
@@ -78,29 +81,41 @@ func (t *Task) runSuperstep() {
 		defer op.cleanUp()
 		op.attempt(op.setUp)
 	}
+	if t.Checkpointer != nil {
+		defer t.Checkpointer.Close()
+	}
 	head := t.ops[0]
 	head.attempt(head.stage.Run)
 	head.stopMail()
 	head.attempt(t.Input.discardRest)
 	if t.superstep+1 == t.Supersteps {
-		t.propagate(Event{Kind: EndOfInput})
+		if t.propagate(Event{Kind: EndOfInput}); t.Checkpointer != nil {
+			head.attempt(t.awaitFinalCheckpoint)
+		}
 		return
 	}
 	t.propagate(Event{Kind: EndOfSuperstep})
 	head.attempt(t.Input.nextSuperstep)
 }
 
+func (t *Task) finishOutputs() error {
+	for _, out := range t.Outputs {
+		if err := out.part.Finish(); err != nil {
+			return ExchangeError(err)
+		}
+	}
+	return nil
+}
+
 func (t *Task) awaitReaders() error {
 	t.clock.pause()
 	defer t.clock.resume()
-	for _, out := range t.Outputs {
-		if err := out.part.Finish(); err != nil {
-			return exchangeError(err)
-		}
+	if err := t.finishOutputs(); err != nil {
+		return err
 	}
 	for _, out := range t.Outputs {
 		if err := out.part.Wait(); err != nil {
-			return exchangeError(err)
+			return ExchangeError(err)
 		}
 	}
 	return nil

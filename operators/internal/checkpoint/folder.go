@@ -1,0 +1,229 @@
+package checkpoint
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	entryName = "entry-%010d"
+	// keptManifests is how many checkpoints stay, with their files. Claims are small,
+	// and each one that stays stops a predecessor before it writes.
+	keptManifests, keptClaims = 2, 32
+	// loadAttempts bounds the tries to read a folder that a running job is pruning.
+	loadAttempts = 5
+)
+
+// ErrRefused is wrapped by the errors that a restart would only meet again.
+var ErrRefused = errors.New("refused")
+
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{r.error, ErrRefused} }
+
+// Refusef returns an error that wraps ErrRefused.
+func Refusef(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
+
+// A Folder is one process's view of a job's checkpoints.
+type Folder struct {
+	Disk Disk
+	// Last is the newest entry, or the zero Entry in a new folder.
+	Last Entry
+	// Latest is the newest complete checkpoint, if there is one, and Completed its time.
+	Latest    *Manifest
+	Completed time.Time
+
+	earlier *Manifest // the one before, whose files stay too
+}
+
+// Load reads the newest entry and the newest checkpoint. It writes nothing.
+func Load(disk Disk) (f *Folder, err error) {
+	for range loadAttempts {
+		f = &Folder{Disk: disk}
+		if err = f.load(); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+	}
+	return f, err
+}
+
+func (f *Folder) load() error {
+	newest, names, err := f.newest()
+	if i := slices.IndexFunc(names, isBlob); err == nil && newest == 0 && i >= 0 {
+		return Refusef("the checkpoint folder has lost its entries, but holds state such as %s: empty it to start afresh", f.Disk.Path(names[i]))
+	} else if err != nil || newest == 0 {
+		return err
+	}
+	last, err := f.Entry(newest)
+	if err != nil {
+		return err
+	}
+	if f.Last = *last; last.Manifest == nil && len(last.Manifests) > 0 {
+		if last, err = f.Entry(last.Manifests[len(last.Manifests)-1]); err != nil {
+			return err
+		}
+	}
+	f.Latest, f.Completed = last.Manifest, last.Time
+	return nil
+}
+
+// newest returns the highest number of an entry, or 0, and all the folder's names.
+func (f *Folder) newest() (number int64, names []string, err error) {
+	if names, err = f.Disk.List(); err != nil {
+		return 0, nil, fmt.Errorf("the checkpoint folder: %w", err)
+	}
+	for _, name := range names {
+		if n := entryNumber(name); name == fmt.Sprintf(entryName, n) {
+			number = max(number, n)
+		}
+	}
+	return number, names, nil
+}
+
+// entryNumber returns 0 unless name is that of an entry or its draft.
+func entryNumber(name string) (number int64) {
+	_, _ = fmt.Sscanf(name, "entry-%d", &number)
+	return number
+}
+
+func parseBlobName(name string) (attempt, after int64, ok bool) {
+	n, _ := fmt.Sscanf(name, blobName, &attempt, &after, new(string))
+	return attempt, after, n == 3
+}
+
+func isBlob(name string) bool {
+	_, _, ok := parseBlobName(name)
+	return ok
+}
+
+// Entry reads one entry.
+func (f *Folder) Entry(number int64) (e *Entry, err error) {
+	name := fmt.Sprintf(entryName, number)
+	file, err := f.Disk.Open(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, Refusef("checkpoint %s is missing: %w", f.Disk.Path(name), fs.ErrNotExist)
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, (maxEntryMiB+1)<<20))
+	if err != nil {
+		return nil, err
+	}
+	if e, err = decodeEntry(data); err == nil && e.Number != number {
+		err = fmt.Errorf("it is damaged: it holds entry %d", e.Number)
+	}
+	if err != nil {
+		return nil, Refusef("checkpoint %s cannot be used: %w", f.Disk.Path(name), err)
+	}
+	return e, nil
+}
+
+// errOvertaken says that another attempt has made an entry since this one's last.
+var errOvertaken = errors.New("another run of the job has written to its checkpoint folder")
+
+// Claim makes this attempt the only one that can complete checkpoints. It fails
+// if the folder has changed since Load.
+func (f *Folder) Claim(job string) error {
+	return f.add(func(e *Entry) {
+		if e.Job = Text(job); e.Identity == "" {
+			var random [8]byte
+			_, _ = rand.Read(random[:]) // it never fails
+			e.Identity = hex.EncodeToString(random[:])
+		}
+		e.Claims = latest(e.Claims, e.Number, keptClaims)
+	})
+}
+
+// Attempt returns the number of the last claim.
+func (f *Folder) Attempt() int64 { return f.Last.Claims[len(f.Last.Claims)-1] }
+
+// Complete writes a checkpoint's manifest.
+func (f *Folder) Complete(m *Manifest) error {
+	err := f.add(func(e *Entry) { e.Manifest, e.Manifests = m, latest(e.Manifests, e.Number, keptManifests) })
+	if errors.Is(err, errOvertaken) {
+		return Refusef("%w, and goes on in the place of this one", err)
+	} else if err != nil {
+		return fmt.Errorf("writing checkpoint %d: %w", m.ID, err)
+	}
+	f.earlier, f.Latest, f.Completed = f.Latest, m, f.Last.Time
+	return nil
+}
+
+// Finish notes that the job is done.
+func (f *Folder) Finish() error { return f.add(func(e *Entry) { e.Done = true }) }
+
+func latest(numbers []int64, next int64, kept int) []int64 {
+	return append(slices.Clone(numbers[max(0, len(numbers)+1-kept):]), next)
+}
+
+// add creates the next entry, which is like the last but for change.
+func (f *Folder) add(change func(*Entry)) error {
+	e := f.Last
+	e.Number, e.Time, e.Manifest = e.Number+1, time.Now().UTC(), nil
+	change(&e)
+	data, err := e.encode()
+	if err != nil {
+		return err
+	}
+	u, err := newUpload(f.Disk, fmt.Sprintf(entryName, e.Number))
+	if err != nil {
+		return err
+	}
+	if _, err = u.Write(data); err != nil {
+		u.discard()
+		return err
+	}
+	err = u.commit()
+	// After a long pause the number may have been used and freed again, or the draft
+	// been pruned. A higher one is then there, since pruning keeps the newest.
+	switch newest, _, listErr := f.newest(); {
+	case newest > e.Number || errors.Is(err, fs.ErrExist):
+		return errOvertaken
+	case err != nil || listErr != nil:
+		return errors.Join(err, listErr)
+	}
+	f.Last = e
+	return nil
+}
+
+// Prune follows Complete, and deletes what no checkpoint that is kept needs.
+// It leaves alone whatever a later attempt or a later checkpoint has made.
+func (f *Folder) Prune() error {
+	needed := map[string]bool{}
+	for _, m := range []*Manifest{f.Latest, f.earlier} {
+		if m != nil {
+			for ref := range m.refs() {
+				needed[ref.File] = true
+			}
+		}
+	}
+	for _, number := range slices.Concat(f.Last.Claims, f.Last.Manifests) {
+		needed[fmt.Sprintf(entryName, number)] = true
+	}
+	names, err := f.Disk.List()
+	for _, name := range names {
+		if !needed[name] && f.isOld(name) {
+			if removeErr := f.Disk.Remove(name); err == nil && !errors.Is(removeErr, fs.ErrNotExist) {
+				err = removeErr
+			}
+		}
+	}
+	return err
+}
+
+func (f *Folder) isOld(name string) bool {
+	if attempt, after, ok := parseBlobName(name); ok {
+		return attempt < f.Attempt() || attempt == f.Attempt() && after < f.Latest.ID
+	}
+	number := entryNumber(name)
+	ours := name == fmt.Sprintf(entryName, number) || strings.HasSuffix(name, draftSuffix)
+	return ours && number > 0 && number <= f.Last.Number
+}

@@ -1,0 +1,108 @@
+package checkpoint
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/sluice/sluice/operators/internal/folder"
+)
+
+// A Disk is one flat folder of a file system. Nothing in it is durable until it is synced.
+type Disk interface {
+	// Path says where a file is, for messages.
+	Path(name string) string
+	Create(name string) (File, error)
+	// Link fails with fs.ErrExist if to exists.
+	Link(from, to string) error
+	// SyncNames makes the folder's names durable.
+	SyncNames() error
+	Open(name string) (io.ReadCloser, error)
+	List() ([]string, error)
+	Remove(name string) error
+}
+
+// A File is being written.
+type File interface {
+	io.WriteCloser
+	Sync() error
+}
+
+// An upload is the one way in which anything is stored: a file that appears
+// whole and durable, and only if its name is free. Object storage has that too.
+type upload struct {
+	File
+	disk        Disk
+	name, draft string
+}
+
+const draftSuffix = ".draft"
+
+func newUpload(disk Disk, name string) (u *upload, err error) {
+	u = &upload{disk: disk, name: name, draft: name + "." + rand.Text()[:8] + draftSuffix}
+	u.File, err = disk.Create(u.draft)
+	return u, err
+}
+
+func (u *upload) commit() error {
+	err := cmp.Or(u.Sync(), u.Close())
+	if err == nil {
+		err = u.disk.Link(u.draft, u.name)
+	}
+	_ = u.disk.Remove(u.draft) // pruning finds what is left
+	if err != nil {
+		return err
+	}
+	return u.disk.SyncNames()
+}
+
+func (u *upload) discard() { _, _ = u.Close(), u.disk.Remove(u.draft) }
+
+// OnDisk returns a folder of fsys, which need not exist yet.
+func OnDisk(fsys folder.FS, dir string) Disk { return realDisk{fsys, dir} }
+
+type realDisk struct {
+	fs  folder.FS
+	dir string
+}
+
+func (d realDisk) Path(name string) string { return folder.Join(d.dir, name) }
+
+func (d realDisk) Create(name string) (File, error) {
+	create := func() (*os.File, error) { return d.fs.OpenFile(d.Path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666) }
+	file, err := create()
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = d.fs.MkdirAll(d.dir, 0o777); err == nil {
+			folder.Sync(d.fs, filepath.Dir(filepath.Clean(d.dir)))
+			file, err = create()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func (d realDisk) Link(from, to string) error { return d.fs.Link(d.Path(from), d.Path(to)) }
+func (d realDisk) Remove(name string) error   { return d.fs.Remove(d.Path(name)) }
+
+func (d realDisk) SyncNames() error {
+	folder.Sync(d.fs, d.dir)
+	return nil
+}
+
+func (d realDisk) Open(name string) (io.ReadCloser, error) {
+	return d.fs.OpenFile(d.Path(name), os.O_RDONLY, 0)
+}
+
+func (d realDisk) List() ([]string, error) {
+	names, err := folder.List(d.fs, d.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return names, err
+}

@@ -1,0 +1,84 @@
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+)
+
+// With checkpoints, a part is written as pieces, one for each attempt at the job,
+// which stay through failures. They are put together only when the part is sealed.
+var keptName = regexp.MustCompile(`^\.part-\d{5}\.\w+-\d+\.kept$`)
+
+// A Piece is the start of a hidden file.
+type Piece struct {
+	Name string `json:"name"`
+	Size int64  `json:"size"`
+}
+
+// Keep creates a subtask's piece for one attempt at a job, and checks that the earlier ones are there.
+func (o *Output) Keep(job string, attempt int64, index int, earlier []Piece) (name string, file *os.File, err error) {
+	for _, piece := range earlier {
+		if info, err := o.fs.Stat(o.path(piece.Name)); err != nil || info.Size() < piece.Size {
+			return "", nil, fmt.Errorf("%s, which holds %d bytes of the output so far, is missing or cut short: "+
+				"was the job started with another output folder?", o.path(piece.Name), piece.Size)
+		}
+	}
+	name = fmt.Sprintf(".%s.%s-%d.kept", nameOfPart(index), job, attempt)
+	if file, err = o.create(o.path(name)); err == nil {
+		o.sync("")
+	}
+	return name, file, err
+}
+
+// Assemble makes a sealed part of durable pieces, which stay as they are.
+func (o *Output) Assemble(run string, index int, pieces []Piece) (p *Part, err error) {
+	p = &Part{output: o, stem: o.path(stemOfPart(run, index))}
+	if len(pieces) == 1 {
+		// Where a link cannot be made, or would show more than the piece, a copy does.
+		whole := o.path(pieces[0].Name)
+		if info, err := o.fs.Stat(whole); err == nil && info.Size() == pieces[0].Size && o.fs.Link(whole, p.stem+sealedSuffix) == nil {
+			return p, nil
+		}
+	}
+	if p.File, err = o.create(p.stem + writingSuffix); err != nil {
+		return p, err
+	}
+	for i := 0; i < len(pieces) && err == nil; i++ {
+		err = o.copyPiece(p.File, pieces[i])
+	}
+	if err = errors.Join(err, p.Sync(), p.Close()); err != nil {
+		return p, err
+	}
+	return p, p.Seal()
+}
+
+func (o *Output) copyPiece(to *os.File, piece Piece) error {
+	from, err := o.fs.OpenFile(o.path(piece.Name), os.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	if _, err = io.CopyN(to, from, piece.Size); errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s is cut short", from.Name())
+	}
+	return err
+}
+
+// DropPieces removes those of a job that is done.
+func DropPieces(fsys FS, dir, job string) error {
+	names, err := List(fsys, dir)
+	for _, name := range names {
+		if keptName.MatchString(name) && strings.Contains(name, "."+job+"-") {
+			err = errors.Join(err, exceptMissing(fsys.Remove(Join(dir, name))))
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// A rolled file is named after its subtask, its checkpoint and its job. Until it is
+// published it has a hidden name, with its subtask, job, attempt and a count.
+const (
+	rolledFormat  = "part-%05d-%010d-%s"
+	rollingFormat = ".rolling-%05d-%s-%d-%d"
+)
+
+var rollingName = regexp.MustCompile(`^\.rolling-(\d+)-(\w+)-(\d+)-\d+$`)
+
+// CheckRolling returns an error if dir cannot take the files of a job.
+func CheckRolling(fsys FS, dir, job string) error {
+	names, err := List(fsys, dir)
+	for _, name := range names {
+		if !strings.HasSuffix(name, "-"+job) && writtenByAJob(fsys, dir, name) {
+			return fmt.Errorf("output folder %s holds another job's output, such as %s: rolling files replace nothing, so choose another", dir, name)
+		}
+	}
+	return exceptMissing(err)
+}
+
+// Rolling is one subtask's files in a folder that readers may use at any time.
+type Rolling struct {
+	FS       FS
+	Dir, Job string
+	Subtask  int
+	Attempt  int64
+
+	file   *os.File // nil while nothing has been written since the last Roll
+	hidden string
+	count  int
+}
+
+// Open makes the folder, and removes what earlier attempts left unpublished in the subtasks that
+// this one inherits. So it must follow the publishing of those that a checkpoint names.
+func (r *Rolling) Open(parallelism int) error {
+	if err := r.FS.MkdirAll(r.Dir, 0o777); err != nil {
+		return err
+	}
+	names, err := List(r.FS, r.Dir)
+	for _, name := range names {
+		if m := rollingName.FindStringSubmatch(name); m != nil && m[2] == r.Job {
+			subtask, _ := strconv.Atoi(m[1])
+			if attempt, _ := strconv.ParseInt(m[3], 10, 64); attempt < r.Attempt && subtask%parallelism == r.Subtask {
+				err = errors.Join(err, exceptMissing(r.FS.Remove(Join(r.Dir, name))))
+			}
+		}
+	}
+	return err
+}
+
+func (r *Rolling) Write(p []byte) (n int, err error) {
+	if r.file == nil {
+		r.count++
+		r.hidden = fmt.Sprintf(rollingFormat, r.Subtask, r.Job, r.Attempt, r.count)
+		if r.file, err = r.FS.OpenFile(Join(r.Dir, r.hidden), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+			return 0, err
+		}
+	}
+	return r.file.Write(p)
+}
+
+// Roll ends the present file, and returns what Publish needs, or "" if there is none.
+// sync must be called before that, on any goroutine. number is greater each time.
+func (r *Rolling) Roll(number int64) (pending string, sync func() error) {
+	file := r.file
+	if file == nil {
+		return "", nil
+	}
+	r.file = nil
+	return r.hidden + " " + fmt.Sprintf(rolledFormat, r.Subtask, number, r.Job), func() error {
+		defer Sync(r.FS, r.Dir)
+		return errors.Join(file.Sync(), file.Close())
+	}
+}
+
+// Publish gives a rolled file its name. If it has gone, an earlier call did that,
+// and a reader may have taken it away since.
+func (r *Rolling) Publish(pending string) error {
+	hidden, name, _ := strings.Cut(pending, " ")
+	if _, err := r.FS.Stat(r.Dir); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("output folder %s does not exist, but the checkpoint has %s in it: was the job started with another?", r.Dir, name)
+	}
+	defer Sync(r.FS, r.Dir)
+	return exceptMissing(r.FS.Rename(Join(r.Dir, hidden), Join(r.Dir, name)))
+}
+
+// Close removes the file that has not been rolled.
+func (r *Rolling) Close() error {
+	if r.file == nil {
+		return nil
+	}
+	return errors.Join(r.file.Close(), exceptMissing(r.FS.Remove(Join(r.Dir, r.hidden))))
+}

@@ -1,0 +1,152 @@
+package state
+
+import (
+	"io"
+	"slices"
+
+	"github.com/sluice/sluice/operators/internal/checkpoint"
+	"github.com/sluice/sluice/operators/internal/task"
+)
+
+// A Handle is one subtask of an operator that has state.
+type Handle struct {
+	task                 *Task
+	op                   *task.Operator
+	uid                  string
+	subtask, parallelism int
+	earlier              []checkpoint.Subtask // nil on a fresh start
+
+	savers   []func(*Snapshot) error
+	journals []*Journal
+}
+
+// A Snapshot is a subtask's state as a barrier passes it.
+type Snapshot struct {
+	Checkpoint int64
+	// Finished says that the operator has had the end of its input, and done with it.
+	Finished bool
+
+	handle *Handle
+	state  checkpoint.Subtask
+}
+
+// OnSnapshot has save called at each barrier, also after the operator has finished.
+// It may collect records, which then come before the barrier.
+func (h *Handle) OnSnapshot(save func(*Snapshot) error) {
+	if h != nil {
+		h.savers = append(h.savers, save)
+	}
+}
+
+func (h *Handle) snapshot(barrier task.Event) error {
+	s := &Snapshot{Checkpoint: barrier.Checkpoint, Finished: h.op.Task().HasFinished(), handle: h}
+	for _, save := range h.savers {
+		if err := save(s); err != nil {
+			return err
+		}
+	}
+	for _, j := range h.journals {
+		j.save(s)
+	}
+	if h.task.states == nil {
+		h.task.states = map[string]checkpoint.Subtask{}
+	}
+	s.state.Finished = s.Finished
+	h.task.states[h.uid] = s.state
+	return nil
+}
+
+// Await keeps the checkpoint from completing until f has returned. f runs on another goroutine.
+func (s *Snapshot) Await(f func() error) { s.handle.task.durable = append(s.handle.task.durable, f) }
+
+// Restored reports whether the subtask goes on from a checkpoint.
+func (h *Handle) Restored() bool { return h != nil && h.earlier != nil }
+
+// Rescaled reports whether that had another parallelism.
+func (h *Handle) Rescaled() bool { return h.Restored() && len(h.earlier) != h.parallelism }
+
+// HadFinished reports whether all the work that the subtask takes over had been done.
+func (h *Handle) HadFinished() bool {
+	if h.Rescaled() {
+		return !slices.ContainsFunc(h.earlier, func(s checkpoint.Subtask) bool { return !s.Finished })
+	}
+	return h.Restored() && h.earlier[h.subtask].Finished
+}
+
+// inherited returns the earlier subtasks whose own state goes to this one.
+func (h *Handle) inherited() (subtasks []checkpoint.Subtask) {
+	for i := h.subtask; i < len(h.earlier); i += h.parallelism {
+		subtasks = append(subtasks, h.earlier[i])
+	}
+	return subtasks
+}
+
+// Own saves bytes that go to one subtask as they are. The caller may change them afterwards.
+func (s *Snapshot) Own(data []byte) {
+	b := s.handle.task.newBlob()
+	b.Buffer = data
+	ref := s.handle.task.seal(b)
+	s.state.Own = &ref
+}
+
+// Own returns what the subtask inherits of that.
+func (h *Handle) Own() (states [][]byte, err error) {
+	if h == nil {
+		return nil, nil
+	}
+	for _, sub := range h.inherited() {
+		if sub.Own == nil {
+			continue
+		}
+		data := make([]byte, sub.Own.Size)
+		if err := checkpoint.Read(h.task.Disk, *sub.Own, func(r io.Reader) error {
+			_, err := io.ReadFull(r, data)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+		states = append(states, data)
+	}
+	return states, nil
+}
+
+// Commits runs a sink's two-phase commit. It first commits what the subtask
+// inherits. What prepare returns then rides in every checkpoint until one is
+// complete and it has been committed. If it is nil, there is nothing to commit.
+func (h *Handle) Commits(prepare func(*Snapshot) ([]byte, error), commit func([]byte) error) error {
+	for _, sub := range h.inherited() {
+		for _, data := range sub.Pending {
+			if err := commit(data); err != nil {
+				return err
+			}
+		}
+	}
+	var (
+		pending     [][]byte
+		checkpoints []int64
+	)
+	h.OnSnapshot(func(s *Snapshot) error {
+		data, err := prepare(s)
+		if data != nil {
+			pending, checkpoints = append(pending, slices.Clone(data)), append(checkpoints, s.Checkpoint)
+		}
+		s.state.Pending = slices.Clone(pending)
+		return err
+	})
+	h.op.On(task.Completed, func(e task.Event) error {
+		for ; len(pending) > 0 && checkpoints[0] <= e.Checkpoint; pending, checkpoints = pending[1:], checkpoints[1:] {
+			if err := commit(pending[0]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return nil
+}
+
+// Splits saves what a source has yet to read.
+func (s *Snapshot) Splits(splits []checkpoint.Split) {
+	if !s.Finished {
+		s.state.Splits = splits
+	}
+}

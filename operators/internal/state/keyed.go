@@ -1,0 +1,172 @@
+package state
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/sluice/sluice/operators/internal/checkpoint"
+	"github.com/sluice/sluice/operators/internal/keyed"
+)
+
+// Keyed state is a row of entries: the lengths of key and value as varints, then both.
+func addEntry(b *checkpoint.Blob, key, value []byte) error {
+	b.Buffer = binary.AppendUvarint(binary.AppendUvarint(b.Buffer, uint64(len(key))), uint64(len(value)))
+	b.Buffer = append(append(b.Buffer, key...), value...)
+	return b.Spill()
+}
+
+// Keyed saves, under a name, the entries that all adds. A key is encoded as on
+// the operator's exchange, and may come more than once. A finished operator has none.
+func (s *Snapshot) Keyed(name string, all func(add func(key, value []byte) error) error) error {
+	if s.Finished {
+		return nil
+	}
+	b := s.handle.task.newBlob()
+	err := all(func(key, value []byte) error { return addEntry(b, key, value) })
+	s.setKeyed(name, s.handle.sealKeyed(nil, b))
+	return err
+}
+
+func (s *Snapshot) setKeyed(name string, refs []checkpoint.Ref) {
+	if len(refs) == 0 {
+		return
+	}
+	if s.state.Keyed == nil {
+		s.state.Keyed = map[string][]checkpoint.Ref{}
+	}
+	s.state.Keyed[name] = refs
+}
+
+func (h *Handle) sealKeyed(refs []checkpoint.Ref, b *checkpoint.Blob) []checkpoint.Ref {
+	ref := h.task.seal(b)
+	if ref.Low, ref.High = keyed.Range(h.subtask, h.parallelism); ref.Size > 0 {
+		refs = append(refs, ref)
+	}
+	return refs
+}
+
+// Keyed restores the entries of a name whose keys the subtask owns, each key's in
+// the order in which they were added. The slices are lent for the call.
+func (h *Handle) Keyed(name string, restore func(key, value []byte) error) error {
+	if h == nil {
+		return nil
+	}
+	return h.read(h.owned(name), restore)
+}
+
+// owned returns the earlier state of a name, cut down to the subtask's range of the hash.
+func (h *Handle) owned(name string) (refs []checkpoint.Ref) {
+	low, high := keyed.Range(h.subtask, h.parallelism)
+	for _, sub := range h.earlier {
+		for _, ref := range sub.Keyed[name] {
+			if ref.Low, ref.High = max(ref.Low, low), min(ref.High, high); ref.Low < ref.High {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	return refs
+}
+
+func (h *Handle) read(refs []checkpoint.Ref, restore func(key, value []byte) error) error {
+	var (
+		in    *bufio.Reader
+		entry []byte
+	)
+	for _, ref := range refs {
+		if in == nil {
+			in = bufio.NewReaderSize(nil, 64<<10)
+		}
+		err := checkpoint.Read(h.task.Disk, ref, func(r io.Reader) error {
+			for in.Reset(r); ; {
+				keyBytes, keyErr := binary.ReadUvarint(in)
+				valueBytes, valueErr := binary.ReadUvarint(in)
+				if keyErr == io.EOF { //nolint:errorlint // ReadUvarint's word for no byte at all
+					return nil
+				} else if err := cmp.Or(keyErr, valueErr, h.op.Attend()); err != nil || max(keyBytes, valueBytes) > uint64(ref.Size) {
+					return cmp.Or(err, errors.New("an entry is longer than its file"))
+				}
+				entry = slices.Grow(entry[:0], int(keyBytes+valueBytes))[:keyBytes+valueBytes]
+				if _, err := io.ReadFull(in, entry); err != nil {
+					return err
+				}
+				if key := entry[:keyBytes]; counts(ref, key) {
+					if err := restore(key, entry[keyBytes:]); err != nil {
+						return err
+					}
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func counts(ref checkpoint.Ref, key []byte) bool {
+	hash := keyed.Hash(key)
+	return ref.Low <= hash && hash < ref.High && (ref.Through == nil || bytes.Compare(key, *ref.Through) > 0)
+}
+
+// A Journal is keyed state that only grows, and is then used up in the order of
+// its keys' bytes, as a sorter's is. A checkpoint writes only what is new.
+type Journal struct {
+	handle  *Handle
+	name    string
+	refs    []checkpoint.Ref
+	open    *checkpoint.Blob
+	through []byte // not nil once Done has been called
+}
+
+// Journal returns the one of a name, after restoring its entries as Keyed does.
+func (h *Handle) Journal(name string, restore func(key, value []byte) error) (*Journal, error) {
+	if h == nil {
+		return nil, nil
+	}
+	j := &Journal{handle: h, name: name, refs: h.owned(name)}
+	h.journals = append(h.journals, j)
+	return j, h.read(j.refs, restore)
+}
+
+// Add appends an entry.
+func (j *Journal) Add(key, value []byte) error {
+	if j == nil {
+		return nil
+	}
+	return j.add(key, value)
+}
+
+func (j *Journal) add(key, value []byte) error {
+	if j.open == nil {
+		j.open = j.handle.task.newBlob()
+	}
+	return addEntry(j.open, key, value)
+}
+
+// Done drops the entries of key, and of all keys that sort before it.
+func (j *Journal) Done(key []byte) {
+	if j != nil {
+		j.through = append(slices.Grow(j.through[:0], 1), key...)
+	}
+}
+
+func (j *Journal) save(s *Snapshot) {
+	if j.open != nil {
+		j.refs, j.open = j.handle.sealKeyed(j.refs, j.open), nil
+	}
+	if s.Finished {
+		return
+	}
+	refs, through := slices.Clone(j.refs), bytes.Clone(j.through)
+	for i, ref := range refs {
+		if through != nil && (ref.Through == nil || bytes.Compare(*ref.Through, through) < 0) {
+			refs[i].Through = &through
+		}
+	}
+	s.setKeyed(j.name, refs)
+}

@@ -1,0 +1,102 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/sluice/sluice/operators/internal/checkpoint"
+	"github.com/sluice/sluice/operators/internal/task"
+)
+
+// A Task gathers the snapshots of one task's operators, makes them durable
+// while the task works on, and reports them. It is the task's Checkpointer.
+type Task struct {
+	// Index is the task's number in the whole job.
+	Index int
+	Disk  checkpoint.Disk
+	// These are set before the task runs.
+	Attempt int64
+	Report  func(checkpoint.Report)
+	Fail    func(error)
+
+	last    int64 // the last checkpoint taken
+	blobs   int
+	states  map[string]checkpoint.Subtask // of the one being taken
+	durable []func() error                // what that needs done
+	sealed  []*checkpoint.Blob            // among which committing these
+	writing chan struct{}                 // closed when the last one has been reported
+	handles []*Handle
+}
+
+func (t *Task) newBlob() *checkpoint.Blob {
+	t.blobs++
+	return checkpoint.NewBlob(t.Disk, checkpoint.BlobName(t.Attempt, t.last, fmt.Sprint(t.Index, "-", t.blobs)))
+}
+
+func (t *Task) seal(b *checkpoint.Blob) checkpoint.Ref {
+	t.sealed = append(t.sealed, b)
+	return b.Seal()
+}
+
+// Taken implements task.Checkpointer. It waits for the checkpoint before, so that
+// reports keep their order and a slow disk has only one to write.
+func (t *Task) Taken(id int64, finished bool) {
+	t.wait()
+	report := checkpoint.Report{Task: t.Index, Taken: id, States: t.states, Finished: finished}
+	durable, sealed, done := t.durable, t.sealed, make(chan struct{})
+	t.last, t.states, t.durable, t.sealed, t.writing = id, nil, nil, nil, done
+	go func() {
+		defer close(done)
+		var err error
+		for _, b := range sealed {
+			err = errors.Join(err, b.Commit())
+		}
+		for _, f := range durable {
+			err = errors.Join(err, f())
+		}
+		if err != nil {
+			t.Fail(fmt.Errorf("writing checkpoint %d: %w", id, err))
+		} else {
+			t.Report(report)
+		}
+	}()
+}
+
+func (t *Task) wait() {
+	if t.writing != nil {
+		<-t.writing
+	}
+}
+
+// Finished implements task.Checkpointer.
+func (t *Task) Finished() { t.Report(checkpoint.Report{Task: t.Index, Finished: true}) }
+
+// Halted implements task.Checkpointer.
+func (t *Task) Halted() { t.Report(checkpoint.Report{Task: t.Index, Halted: true}) }
+
+// Close implements task.Checkpointer. It removes what no checkpoint has been told of.
+func (t *Task) Close() {
+	t.wait()
+	for _, b := range t.sealed {
+		b.Discard()
+	}
+	for _, h := range t.handles {
+		for _, j := range h.journals {
+			if j.open != nil {
+				j.open.Discard()
+			}
+		}
+	}
+}
+
+// Add returns the Handle of an operator's subtask. restored is the operator's
+// state in the checkpoint that the job goes on from, or nil.
+func (t *Task) Add(op *task.Operator, uid string, subtask, parallelism int, restored *checkpoint.Operator) *Handle {
+	h := &Handle{task: t, op: op, uid: uid, subtask: subtask, parallelism: parallelism}
+	if restored != nil {
+		h.earlier = restored.Subtasks
+	}
+	op.On(task.Barrier, h.snapshot)
+	t.handles = append(t.handles, h)
+	return h
+}
