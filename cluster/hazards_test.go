@@ -3,10 +3,11 @@ package cluster_test
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -15,7 +16,6 @@ import (
 
 	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/cluster/internal/clustertest"
-	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators"
 )
 
@@ -86,9 +86,13 @@ func TestAJobThatIsTooLargeNamesABudgetThatWillDo(t *testing.T) {
 			_, err = finish(t, job)
 			return err
 		}
-		refusal, ok := errors.AsType[*netstack.BudgetError](run(256 << 10))
-		require.True(t, ok)
-		require.NoError(t, run(refusal.Need))
+		// Another rank's refusal may come first, and that arrives as text.
+		refusal := run(256 << 10)
+		require.Error(t, refusal)
+		_, figure, _ := strings.Cut(refusal.Error(), "it must be at least ")
+		need, err := strconv.ParseInt(figure, 10, 64)
+		require.NoError(t, err, refusal)
+		require.NoError(t, run(need))
 	}
 }
 
