@@ -43,6 +43,9 @@ func jobCommand() *cobra.Command {
 			if bench.Exchanges < 1 || bench.Exchanges > maxExchanges {
 				return options.Usagef("--exchanges is %d: want 1 to %d", bench.Exchanges, maxExchanges)
 			}
+			if bench.Checkpoints < 0 {
+				return options.Usagef("--checkpoint-interval is %v: want 0 or more", bench.Checkpoints)
+			}
 			bench.Gap, bench.Flush = time.Second/time.Duration(rate), time.Duration(flush)
 			if cmd.Flags().Lookup("input") != nil && bench.Input == "" {
 				return options.Usagef("%s needs --input FILE", use)
@@ -73,6 +76,7 @@ func jobCommand() *cobra.Command {
 		cmd.Flags().Var(&size, "size", "size of a record")
 	}
 	words.Flags().StringVar(&bench.Input, "input", "", "text `file` to count")
+	words.Flags().DurationVar(&bench.Checkpoints, "checkpoint-interval", 0, "take checkpoints this often, into the temporary folder")
 	maps.Flags().DurationVar(&bench.Setup, "setup", time.Microsecond, "what each call costs in the second half of the experiment")
 	return group("job", "Measure whole jobs, built with the operators API", remote, shuffle, chain, words, maps, latency)
 }

@@ -28,27 +28,32 @@ func memoryFor(channels int, transport netstack.Config) int64 {
 	return pool.Need(channels)
 }
 
-// outputChannels carry what a followed job prints. One phase's may still be
-// closing when the next's open.
-func (j *Job) outputChannels() int {
-	if !j.followed {
-		return 0
+// ownChannels carry what a followed job prints, of which one phase's may still be
+// closing when the next's open, and the words about checkpoints.
+func (a *attempt) ownChannels() (channels int) {
+	nodes := len(a.members)
+	if a.followed {
+		channels += 2 * nodes
 	}
-	return 2 * len(j.node.addrs)
+	if a.job.checkpoints.Dir != "" {
+		channels += 2 * nodes
+	}
+	return channels
 }
 
 // defaultParallelism assumes the default budget, since all nodes must agree and
 // they do not know each other's.
-func (j *Job) defaultParallelism(job *operators.Job, members []control.Member) int {
+func (a *attempt) defaultParallelism(job *operators.Job) int {
+	j, members := a.job, a.members
 	smallest := slices.MinFunc(members, func(a, b control.Member) int { return a.Cores - b.Cores })
-	left := defaultMemory - memoryFor(j.node.control.Channels()+j.outputChannels(), netstack.Config{})
+	left := defaultMemory - memoryFor(j.node.control.Channels()+a.ownChannels(), netstack.Config{})
 	return job.DefaultParallelism(len(members)*smallest.Cores, len(members), netstack.Config{Memory: left})
 }
 
 // reserveChannels refuses a job that this node's budget has no room for, with a
 // budget that would do. The endpoint could only say what the next partition needs.
-func (j *Job) reserveChannels(job *operators.Job, parallelism int) error {
-	n := j.node
+func (a *attempt) reserveChannels(job *operators.Job, parallelism int) error {
+	j, n := a.job, a.job.node
 	plan, err := job.Plan(parallelism, len(n.addrs))
 	if err != nil {
 		return err
@@ -61,10 +66,10 @@ func (j *Job) reserveChannels(job *operators.Job, parallelism int) error {
 		others += other.channels
 	}
 	need := func(own int) int64 {
-		return memoryFor(n.control.Channels()+others+own+j.outputChannels(), n.cfg.Endpoint)
+		return memoryFor(n.control.Channels()+others+own+a.ownChannels(), n.cfg.Endpoint)
 	}
 	if own := byRank[n.cfg.Rank]; need(own) <= budget {
-		j.channels = own + j.outputChannels()
+		j.channels = own + a.ownChannels()
 		return nil
 	}
 	// The figure is that of the busiest rank, so that it does for all.

@@ -11,7 +11,8 @@
 // written _SUCCESS. A node that dies fails the running jobs within the endpoint's
 // PeerTimeout, and may come back under the same rank.
 //
-// The list of nodes is fixed. There is no scheduler, no retry of a failed job,
-// and no state on disk: a node that restarts has forgotten earlier jobs. Nodes
+// The list of nodes is fixed. There is no scheduler. A job with checkpoints can
+// restart by itself, and a node that returns then learns of it from the others.
+// Apart from that, a node that restarts has forgotten earlier jobs. Nodes
 // trust each other once the transport has admitted them.
 package cluster

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/operators/graph"
 )
@@ -16,36 +15,40 @@ import (
 // A Job is one node's view of a job that runs on the whole cluster. Its methods
 // are safe from any goroutine.
 type Job struct {
-	node       *Node
-	id         string
-	origin     int
-	submission Submission
-	followed   bool
-	alone      bool // the node exists for this job only
-	started    time.Time
-	output     chan []byte
-	done       chan struct{}
+	node        *Node
+	id          string
+	origin      int
+	submission  Submission
+	follower    string
+	checkpoints operators.Checkpoints
+	joinTimeout time.Duration
+	alone       bool // the node exists for this job only
+	started     time.Time
+	output      chan []byte
+	done        chan struct{}
 
-	participant *operators.Participant
-	// ctx ends with the first root cause, an *operators.Failure.
+	// ctx ends with the first root cause after which there is no restart, an *operators.Failure.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	drain  chan struct{}
-	group  *netstack.Group // set by the first step
 
 	// These are under node.mu.
 	retired  int64 // its place in the order of ending, from 1
 	channels int   // that it may have open on one node
 
-	mu          sync.Mutex
-	shares      []share       // by rank
-	changed     chan struct{} // closed when shares change
-	parallelism int
-	graph       *graph.JobGraph
-	sampler     *sampler // while tasks may run
-	stopping    *operators.Failure
-	ended       time.Time
-	outcome     *operators.Failure
+	mu                    sync.Mutex
+	attempt               *attempt
+	gathers               bool // the attempt begins with a roll call, and not with an announcement
+	cancelled, restarting *operators.Failure
+	lastCheckpoints       operators.CheckpointStats // as last sampled
+	shares                []share                   // by rank
+	changed               chan struct{}             // closed when shares change
+	parallelism           int
+	graph                 *graph.JobGraph
+	sampler               *sampler // while tasks may run
+	stopping              *operators.Failure
+	ended                 time.Time
+	outcome               *operators.Failure
 }
 
 // A share is what this node knows of one rank's part in a job.
@@ -56,15 +59,23 @@ type share struct {
 	lost    bool
 }
 
-func newJob(n *Node, origin int, a announcement, joinTimeout time.Duration) *Job {
+func newJob(n *Node, a announcement, joinTimeout time.Duration) *Job {
+	env, _ := a.Submission.Configure(n.cfg.Environment) // its origin has checked it
 	j := &Job{
-		node: n, id: a.ID, origin: origin, submission: a.Submission, followed: a.Followed, started: time.Now(),
+		checkpoints: env.Checkpoints, joinTimeout: joinTimeout, gathers: a.Again,
+		node: n, id: a.ID, origin: a.Origin, submission: a.Submission, follower: a.Follower, started: time.Now(),
 		output: make(chan []byte), done: make(chan struct{}), drain: make(chan struct{}),
 		shares: make([]share, len(n.addrs)), changed: make(chan struct{}),
 	}
 	j.ctx, j.cancel = context.WithCancelCause(context.Background())
-	j.participant = j.newParticipant(joinTimeout)
+	j.attempt = j.newAttempt(roll{})
 	return j
+}
+
+func (j *Job) current() *attempt {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.attempt
 }
 
 // Node returns the node that has this view of the job.
@@ -89,11 +100,15 @@ func (j *Job) Err() error {
 }
 
 // Cancel asks every node to stop the job, and does not wait. A job whose
-// results are already being committed may still succeed.
-func (j *Job) Cancel(reason string) {
-	cause := &operators.Failure{Text: reason, Cancelled: true}
-	j.participant.Fail(cause)
-	j.update(func() { j.stopping = cmp.Or(j.stopping, cause) })
+// results are already being committed may still succeed. One with checkpoints
+// takes a last one first, unless it is cancelled a second time.
+func (j *Job) Cancel(reason string) { j.stop(&operators.Failure{Text: reason, Cancelled: true}) }
+
+// stop ends the job for good.
+func (j *Job) stop(cause *operators.Failure) {
+	var a *attempt
+	j.update(func() { a, j.cancelled, j.stopping = j.attempt, cmp.Or(j.cancelled, cause), cmp.Or(j.stopping, cause) })
+	a.participant.Fail(cause)
 }
 
 // Drain asks every node to end the job's endless sources, so that it finishes and
@@ -123,9 +138,6 @@ func (n *Node) blame(err error) *operators.Failure {
 	}
 	return f
 }
-
-// fail fails the job for an error that arose on this node.
-func (j *Job) fail(err error) { j.participant.Fail(j.node.blame(err)) }
 
 func (j *Job) own() *share { return &j.shares[j.node.cfg.Rank] }
 
@@ -170,12 +182,21 @@ func (j *Job) broadcastReport() {
 	j.node.control.Broadcast(message{Report: &own})
 }
 
+var errMovedOn = errors.New("it has given this attempt up")
+
 func (j *Job) hear(rank int, r report) {
+	var left *attempt
 	j.update(func() {
-		if j.shares[rank].report = r; r.Final != nil {
+		if j.attempt.begun && r.Roll != j.attempt.roll || r.Roll.Restarts > j.attempt.Restarts && !j.gathers {
+			left = j.attempt
+		}
+		if j.shares[rank].report, j.shares[rank].lost = r, false; r.Final != nil {
 			j.shares[rank].sample = r.Final
 		}
 	})
+	if left != nil {
+		left.participant.Lost(rank, errMovedOn)
+	}
 	// Saying it again reaches a node that did not know the job when the first said it.
 	if r.Draining {
 		j.Drain()
@@ -187,11 +208,14 @@ func (j *Job) hear(rank int, r report) {
 // that came before the job. It cannot be once all have joined, since the new
 // process joins only when this node has dialled it.
 func (j *Job) lose(rank int, cause error) {
-	var announced bool
+	var watched *attempt
 	j.update(func() {
-		announced, j.shares[rank].lost = j.shares[j.origin].Step >= stepAnnounced, j.shares[rank].Step > 0
+		if j.shares[j.origin].Step >= stepAnnounced || j.gathers || j.alone || j.origin == rank || j.origin == j.node.cfg.Rank {
+			watched = j.attempt
+		}
+		j.shares[rank].lost, j.shares[rank].Roll.Processes = j.shares[rank].Step > 0 || watched != nil, ""
 	})
-	if announced || j.alone || j.origin == rank || j.origin == j.node.cfg.Rank {
-		j.participant.Lost(rank, cause)
+	if watched != nil {
+		watched.participant.Lost(rank, cause)
 	}
 }

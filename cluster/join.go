@@ -16,8 +16,8 @@ import (
 const lingerTimeout = 6 * time.Second
 
 // join waits until every node is up, and returns them.
-func (j *Job) join(timeout time.Duration) ([]control.Member, error) {
-	n := j.node
+func (a *attempt) join() ([]control.Member, error) {
+	j, n, timeout := a.job, a.job.node, a.job.joinTimeout
 	expired := time.After(timeout)
 	for {
 		members, changed := n.control.Members()
@@ -27,15 +27,15 @@ func (j *Job) join(timeout time.Duration) ([]control.Member, error) {
 		}
 		// A standing node outlives a refusal, since the other node may be replaced.
 		if refusal := n.control.Refused(); refusal != nil && j.alone {
-			n.linger(j.ctx)
+			n.linger(a.ctx)
 			return nil, &operators.Failure{Text: refusal.Error()}
 		}
 		select {
 		case <-changed:
 		case <-expired:
 			return nil, fmt.Errorf("gave up after %v waiting for %s", timeout, missing)
-		case <-j.ctx.Done():
-			return nil, context.Cause(j.ctx)
+		case <-a.ctx.Done():
+			return nil, context.Cause(a.ctx)
 		}
 	}
 }

@@ -15,7 +15,11 @@ type message struct {
 type announcement struct {
 	ID         string
 	Submission Submission
-	Followed   bool // printed results go to the origin
+	Origin     int
+	// Follower is the origin's process if printed results go there, for as long as it lives.
+	Follower string `json:",omitempty"`
+	// Again says that the job is about to restart, for a node that has since forgotten it.
+	Again bool `json:",omitempty"`
 }
 
 // A step is how far one node has come in joining a job and leaving it. What lies
@@ -33,12 +37,15 @@ type report struct {
 	ID       string
 	Step     step
 	Draining bool
-	Final    *sample `json:",omitempty"` // once its tasks have ended
+	Roll     roll
+	Ended    *verdict `json:",omitempty"`
+	Final    *sample  `json:",omitempty"` // once its tasks have ended
 }
 
 // A commitMessage goes from one node's operators.Participant to the others.
 type commitMessage struct {
 	ID   string
+	Roll roll
 	Data json.RawMessage
 }
 

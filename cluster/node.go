@@ -21,6 +21,9 @@ import (
 // stopTimeout bounds Close's wait for user functions that ignore cancellation.
 const stopTimeout = 5 * time.Second
 
+// suspendTimeout adds the time that a last checkpoint may take.
+const suspendTimeout = 17 * time.Second
+
 var errLostEarly = errors.New("it went away as it announced the job")
 
 // A Node is one member of a standing cluster. Its methods are safe from any goroutine.
@@ -95,7 +98,7 @@ func (n *Node) start() {
 	n.pulsing.Go(func() { n.logMembers(ctx) })
 }
 
-// Close fails the running jobs, on every node, and leaves the cluster.
+// Close fails the running jobs, on every node, and leaves the cluster. Those with checkpoints are suspended.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
@@ -107,11 +110,14 @@ func (n *Node) shutDown() error {
 		defer flush()
 	}
 
-	jobs := n.Jobs()
+	jobs, timeout := n.Jobs(), stopTimeout
 	for _, job := range jobs {
-		job.fail(&operators.Failure{Text: n.describe(n.cfg.Rank) + " is shutting down"})
+		suspends := job.checkpoints.Dir != "" && job.ctx.Err() == nil
+		if job.stop(&operators.Failure{Text: n.describe(n.cfg.Rank) + " is shutting down", Cancelled: suspends}); suspends {
+			timeout = suspendTimeout
+		}
 	}
-	patience, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	patience, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	var err error
 	for _, job := range jobs {
@@ -119,7 +125,7 @@ func (n *Node) shutDown() error {
 		case <-job.done:
 		case <-patience.Done():
 			if job.Status().State == StateRunning {
-				err = errors.Join(err, fmt.Errorf("job %s did not stop within %v", job.id, stopTimeout))
+				err = errors.Join(err, fmt.Errorf("job %s did not stop within %v", job.id, timeout))
 			}
 		}
 	}
@@ -152,7 +158,10 @@ func (n *Node) receive(rank int, m message) {
 	switch {
 	case m.Announcement != nil:
 		// A node that is closing stays silent: its leaving fails the job.
-		job, err := n.admit(rank, *m.Announcement)
+		job, err := n.admit(*m.Announcement)
+		if known := n.Job(m.Announcement.ID); errors.Is(err, errKnown) && known != nil {
+			known.tell(func(*report) {}) // the sender may be new, and have heard nothing yet
+		}
 		if err != nil {
 			return
 		}
@@ -168,7 +177,9 @@ func (n *Node) receive(rank int, m message) {
 		}
 	case m.Commit != nil:
 		if job := n.Job(m.Commit.ID); job != nil {
-			job.participant.Receive(rank, m.Commit.Data)
+			if a := job.current(); a.roll == m.Commit.Roll {
+				a.participant.Receive(rank, m.Commit.Data)
+			}
 		}
 	case m.Pulse != nil:
 		n.hearPulse(rank, *m.Pulse)

@@ -15,7 +15,7 @@ import (
 // has exchanges of its own, so a slow client holds back that job and never the
 // control messages.
 type output struct {
-	job        *Job
+	*attempt
 	phase      string
 	partition  *netstack.ResultPartition
 	collecting sync.WaitGroup
@@ -35,32 +35,32 @@ func (o *output) Write(lines []byte) (int, error) {
 func (o *output) carry(phase string, work func() error) error {
 	o.phase = phase
 	steps := []func() error{work}
-	if o.job.followed {
+	if o.followed {
 		steps = []func() error{o.open, work, o.finish}
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
-			o.job.fail(err)
-			<-o.job.ctx.Done()
+			o.fail(err)
+			<-o.ctx.Done()
 			break
 		}
 	}
 	o.close()
-	return context.Cause(o.job.ctx)
+	return context.Cause(o.ctx)
 }
 
 // open makes the partition and, on the origin, starts to collect from every node's.
 func (o *output) open() error {
 	j, rank := o.job, o.job.node.cfg.Rank
-	partition, err := j.node.control.Endpoint().NewResultPartition(j.ctx, netstack.PartitionConfig{ID: o.id(rank), Subpartitions: 1, Group: j.group})
+	partition, err := j.node.control.Endpoint().NewResultPartition(o.ctx, netstack.PartitionConfig{ID: o.partitionID(rank), Subpartitions: 1, Group: o.group})
 	if err != nil {
 		return err
 	}
 	o.partition = partition
 	if rank == j.origin {
 		o.collecting.Go(func() {
-			if err := o.collect(j.ctx); err != nil {
-				j.fail(fmt.Errorf("collecting the job's output: %w", err))
+			if err := o.collect(o.ctx); err != nil {
+				o.fail(fmt.Errorf("collecting the job's output: %w", err))
 			}
 		})
 	}
@@ -84,18 +84,20 @@ func (o *output) close() {
 	}
 }
 
-func (o *output) id(rank int) string { return fmt.Sprintf("output/%s/%s/%d", o.job.id, o.phase, rank) }
+func (o *output) partitionID(rank int) string {
+	return fmt.Sprintf("output/%s/%s/%d", o.id(), o.phase, rank)
+}
 
 func (o *output) collect(ctx context.Context) error {
 	n := o.job.node
 	sources := make([]netstack.Source, len(n.addrs))
 	for rank, addr := range n.addrs {
-		sources[rank].Partition = o.id(rank)
+		sources[rank].Partition = o.partitionID(rank)
 		if rank != n.cfg.Rank {
 			sources[rank].Addr = addr
 		}
 	}
-	gate, err := n.control.Endpoint().NewInputGate(ctx, netstack.GateConfig{Sources: sources, Group: o.job.group})
+	gate, err := n.control.Endpoint().NewInputGate(ctx, netstack.GateConfig{Sources: sources, Group: o.group})
 	if err != nil {
 		return err
 	}

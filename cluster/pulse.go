@@ -74,6 +74,7 @@ func (j *Job) sample() *sample {
 		return nil
 	}
 	own := j.own()
+	j.lastCheckpoints = j.sampler.execution.Checkpoints()
 	own.sample, own.sampled = j.sampler.sample(), time.Now()
 	return own.sample
 }

@@ -23,6 +23,9 @@ type RunConfig struct {
 // all of them, except that a node which loses rank 0 just before its verdict
 // returns an error that points to _SUCCESS. Cancelling ctx cancels the job
 // everywhere, and closing the Drain of any one's Environment drains it everywhere.
+//
+// With checkpoints and restarts, a process that is lost may be started again
+// alone, and the others wait up to JoinTimeout for it.
 func Run(ctx context.Context, s Submission, cfg RunConfig) error {
 	if err := cfg.check(s); err != nil {
 		return err
@@ -36,8 +39,8 @@ func Run(ctx context.Context, s Submission, cfg RunConfig) error {
 	}
 
 	// The job exists before any peer can speak of it, so it needs no announcement.
-	job := newJob(n, 0, announcement{ID: "run", Submission: s}, timeout)
-	job.alone = true
+	job := newJob(n, announcement{ID: "run", Submission: s}, timeout)
+	job.alone, job.gathers = true, job.checkpoints.Dir != ""
 	n.jobs = []*Job{job}
 	if cfg.Started != nil {
 		cfg.Started(job)
@@ -50,7 +53,12 @@ func Run(ctx context.Context, s Submission, cfg RunConfig) error {
 	case <-ctx.Done():
 		cause := *n.blame(context.Cause(ctx))
 		cause.Cancelled = true
-		job.participant.Fail(&cause)
+		if job.stop(&cause); job.checkpoints.Dir != "" {
+			select { // for the last checkpoint
+			case <-job.ctx.Done():
+			case <-time.After(suspendTimeout):
+			}
+		}
 	case <-job.ctx.Done():
 	}
 	// Close waits for the job, but not for ever for a function that will not stop.

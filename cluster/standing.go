@@ -24,6 +24,8 @@ var (
 	ErrBusy     = errors.New("too many jobs are running")
 )
 
+var errKnown = errors.New("the job is known already")
+
 var errClosed = fmt.Errorf("%w: this node is shutting down", ErrNotReady)
 
 // NodeConfig configures a standing node. The Root and Dial of its Environment
@@ -92,8 +94,11 @@ func (n *Node) Submit(s Submission, follow bool) (*Job, error) {
 	if err := n.cfg.check(s); err != nil {
 		return nil, err
 	}
-	a := announcement{ID: strings.ToLower(rand.Text()[:10]), Submission: s, Followed: follow}
-	job, err := n.admit(n.cfg.Rank, a)
+	a := announcement{ID: strings.ToLower(rand.Text()[:10]), Submission: s, Origin: n.cfg.Rank}
+	if members, _ := n.control.Members(); follow {
+		a.Follower = members[n.cfg.Rank].Instance
+	}
+	job, err := n.admit(a)
 	if err != nil {
 		return nil, err
 	}
@@ -106,10 +111,13 @@ func (n *Node) Submit(s Submission, follow bool) (*Job, error) {
 // applies the limits, so the nodes cannot disagree about them. It does so under
 // the lock, so a peer that misses the announcement is lost after the job is
 // registered, and fails it.
-func (n *Node) admit(origin int, a announcement) (*Job, error) {
+func (n *Node) admit(a announcement) (*Job, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if origin == n.cfg.Rank {
+	if a.Again && slices.ContainsFunc(n.jobs, func(job *Job) bool { return job.id == a.ID }) {
+		return nil, errKnown
+	}
+	if a.Origin == n.cfg.Rank && !a.Again {
 		if err := n.ready(); err != nil {
 			return nil, err
 		}
@@ -122,7 +130,7 @@ func (n *Node) admit(origin int, a announcement) (*Job, error) {
 	} else if n.closed {
 		return nil, errClosed
 	}
-	job := newJob(n, origin, a, settleTimeout)
+	job := newJob(n, a, settleTimeout)
 	n.jobs = append(n.jobs, job)
 	return job, nil
 }

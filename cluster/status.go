@@ -67,14 +67,30 @@ type JobStatus struct {
 	Stopping   bool     `json:"stopping,omitempty"`
 	StoppingAt []string `json:"stopping_at,omitempty"`
 	// Draining says that a running job's endless sources have been told to end.
-	Draining bool           `json:"draining,omitempty"`
-	Error    string         `json:"error,omitempty"`
-	Started  time.Time      `json:"started"`
-	Seconds  float64        `json:"seconds"`            // how long it has run
-	Vertices []VertexStatus `json:"vertices,omitempty"` // producers first; none before the job is planned
+	Draining bool `json:"draining,omitempty"`
+	// Restarting says that a running job has failed, for the reason in Error, and is going back to
+	// its last checkpoint, perhaps once a node has returned. RestartCount is how often it has.
+	Restarting   bool `json:"restarting,omitempty"`
+	RestartCount int  `json:"restart_count,omitempty"`
+	// Checkpoint is the last complete one, if there is any. CheckpointsAbandoned
+	// counts those that have got stuck since the last restart.
+	Checkpoint           *CheckpointStatus `json:"checkpoint,omitempty"`
+	CheckpointsAbandoned int               `json:"checkpoints_abandoned,omitempty"`
+	Error                string            `json:"error,omitempty"`
+	Started              time.Time         `json:"started"`
+	Seconds              float64           `json:"seconds"`            // how long it has run
+	Vertices             []VertexStatus    `json:"vertices,omitempty"` // producers first; none before the job is planned
 	// Counters and Gauges are the job's own, by name.
 	Counters map[string]int64 `json:"counters,omitempty"`
 	Gauges   map[string]int64 `json:"gauges,omitempty"`
+}
+
+// CheckpointStatus describes a job's last complete checkpoint.
+type CheckpointStatus struct {
+	ID         int64   `json:"id"`
+	AgeSeconds float64 `json:"age_seconds"`
+	Seconds    float64 `json:"seconds"` // that it took
+	Bytes      int64   `json:"bytes"`
 }
 
 // VertexStatus is one chain of operators, over all its subtasks.

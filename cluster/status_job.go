@@ -25,8 +25,14 @@ func (j *Job) Status() JobStatus {
 		}
 	case j.stopping != nil:
 		status.Stopping, status.Error, status.StoppingAt = true, j.stopping.Text, j.stoppingAt()
+	case j.restarting != nil:
+		status.Restarting, status.Error = true, j.restarting.Text
 	default:
 		status.Draining = j.own().Draining
+	}
+	status.RestartCount, status.CheckpointsAbandoned = j.attempt.Restarts, j.lastCheckpoints.Abandoned
+	if last := j.lastCheckpoints.Last; last.ID > 0 {
+		status.Checkpoint = &CheckpointStatus{last.ID, max(0, time.Since(last.Completed).Seconds()), last.Duration.Seconds(), last.Bytes}
 	}
 	if j.graph == nil {
 		return status
@@ -41,7 +47,7 @@ func (j *Job) Status() JobStatus {
 	}
 	for rank, s := range j.shares {
 		if s.sample != nil {
-			status.add(s.sample, s.Final != nil || rank != j.node.cfg.Rank && time.Since(s.sampled) > silentAfter)
+			status.add(s.sample, s.Final != nil || status.Restarting || rank != j.node.cfg.Rank && time.Since(s.sampled) > silentAfter)
 		}
 	}
 	for _, v := range status.Vertices {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"io"
@@ -25,6 +26,11 @@ type Submission struct {
 	// 10ms, always or never. Compress is none, s2 or zstd. Empty leaves the node's setting.
 	Flush    string `json:"flush,omitempty"`
 	Compress string `json:"compress,omitempty"`
+	// CheckpointDir, CheckpointInterval (a time such as 10s) and Restarts are as in
+	// [operators.Checkpoints]. On a standing node the folder is within its DataDir.
+	CheckpointDir      string `json:"checkpoint_dir,omitempty"`
+	CheckpointInterval string `json:"checkpoint_interval,omitempty"`
+	Restarts           int    `json:"restarts,omitempty"`
 }
 
 // Build builds the job from the one of jobs that s names. Its errors match [ErrInvalid].
@@ -90,7 +96,21 @@ func (s Submission) Configure(env operators.Environment) (operators.Environment,
 	} else if s.Compress != "" {
 		return env, invalidf("compress is %q: want none, s2 or zstd", s.Compress)
 	}
-	return env, nil
+	return env, s.configureCheckpoints(&env.Checkpoints)
+}
+
+func (s Submission) configureCheckpoints(c *operators.Checkpoints) error {
+	switch interval, err := time.ParseDuration(s.CheckpointInterval); {
+	case s.CheckpointDir == "" && (s.CheckpointInterval != "" || s.Restarts != 0):
+		return invalidf("a checkpoint interval and restarts need a checkpoint folder")
+	case s.CheckpointInterval != "" && (err != nil || interval <= 0):
+		return invalidf("the checkpoint interval is %q: want a time above zero, such as 10s", s.CheckpointInterval)
+	case s.Restarts < 0:
+		return invalidf("the number of restarts is %d, but cannot be negative", s.Restarts)
+	case s.CheckpointDir != "":
+		c.Dir, c.Interval, c.Restarts = s.CheckpointDir, cmp.Or(interval, c.Interval), s.Restarts
+	}
+	return nil
 }
 
 // terms is what the processes of one [Run] must agree on.
@@ -101,5 +121,7 @@ func (s Submission) terms() []control.Term {
 		{Name: "parallelism", Value: strconv.Itoa(s.Parallelism)},
 		{Name: "--overwrite", Value: strconv.FormatBool(s.Overwrite)},
 		{Name: "--no-chaining", Value: strconv.FormatBool(s.NoChaining)},
+		{Name: "--checkpoint-dir", Value: s.CheckpointDir},
+		{Name: "--restarts", Value: strconv.Itoa(s.Restarts)},
 	}
 }

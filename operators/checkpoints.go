@@ -31,10 +31,11 @@ type Checkpoints struct {
 	// Interval is the time between two. The default is 10 seconds.
 	Interval time.Duration
 	// Timeout is how long one may take before it is abandoned. The job fails after
-	// three in a row. The default is 10 minutes, and a last one gets a minute at most.
+	// three in a row. The default is 10 minutes, and a last one gets 15 seconds at most.
 	Timeout time.Duration
 	// Restarts is how often [Run], or a cluster, goes back to the last checkpoint
-	// by itself after a failure.
+	// by itself after a failure. The pause before that doubles from 0.1 to 10
+	// seconds, until an attempt completes a checkpoint.
 	Restarts int
 
 	disk checkpoint.Disk // in place of Dir's, for tests

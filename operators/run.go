@@ -11,7 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/sluice/sluice/netstack"
+	"github.com/sluice/sluice/operators/internal/checkpoint"
 	"github.com/sluice/sluice/operators/internal/commit"
 )
 
@@ -52,22 +55,24 @@ type Result struct {
 func Run(ctx context.Context, job *Job, cfg RunConfig) (result Result, err error) {
 	var (
 		current atomic.Pointer[localNodes]
-		pauses  = NewRestarter(cfg.Environment.Checkpoints.Restarts)
+		pauses  = backoff.ExponentialBackOff{InitialInterval: 100 * time.Millisecond, Multiplier: 2, MaxInterval: 10 * time.Second}
 	)
-	for {
+	for restarts := 0; ; restarts++ {
 		result, err = runOnce(ctx, job, cfg, func(nodes localNodes) {
 			if current.Swap(&nodes) == nil && cfg.Started != nil {
 				cfg.Started(func() []TaskStats { return current.Load().stats() })
 			}
 		})
-		result.Restarts = pauses.Restarts()
-		pause, again := pauses.Next(err, result.Checkpoints)
-		if !again || ctx.Err() != nil {
+		result.Restarts = restarts
+		if err == nil || restarts >= cfg.Environment.Checkpoints.Restarts || errors.Is(err, checkpoint.ErrRefused) || ctx.Err() != nil {
 			return result, err
 		}
-		cfg.Environment.withDefaults().Logger.Warn("restarting the job", "job", job.name, "restart", pauses.Restarts(), "error", err)
+		if result.Checkpoints.Completed > 0 {
+			pauses.Reset()
+		}
+		cfg.Environment.withDefaults().Logger.Warn("restarting the job", "job", job.name, "restart", restarts+1, "error", err)
 		select {
-		case <-time.After(pause):
+		case <-time.After(pauses.NextBackOff()):
 		case <-ctx.Done():
 			return result, errors.Join(context.Cause(ctx), err)
 		}

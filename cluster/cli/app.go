@@ -72,7 +72,7 @@ func (p program) execute(ctx context.Context) int {
 		},
 	}
 	root.AddCommand(p.runCommand(), p.planCommand(), p.nodeCommand(),
-		p.submitCommand(), p.jobsCommand(), p.drainCommand(), p.cancelCommand(), p.versionCommand())
+		p.submitCommand(), p.jobsCommand(), p.drainCommand(), p.cancelCommand(), p.checkpointsCommand(), p.versionCommand())
 	root.AddCommand(p.Commands...)
 
 	// Cobra does not mark its own errors, but they all come before a command runs.

@@ -21,6 +21,9 @@ func (p program) addJobs(parent *cobra.Command, s *cluster.Submission, run func(
 	shared.BoolVar(&s.Overwrite, "overwrite", false, "replace the contents of an output folder that is not empty")
 	shared.StringVar(&s.Flush, "flush", "", "longest `time` for which a busy exchange holds a record to fill a buffer, or always or never (default 10ms)")
 	shared.StringVar(&s.Compress, "compress", "", "`method` for records that go to another node: none, s2 or zstd (default none)")
+	shared.StringVar(&s.CheckpointDir, "checkpoint-dir", "", "shared `folder` for checkpoints, from which the same command goes on after a failure or a kill")
+	shared.StringVar(&s.CheckpointInterval, "checkpoint-interval", "", "`time` between checkpoints (default 10s)")
+	shared.IntVar(&s.Restarts, "restarts", 0, "how often the job goes back to its last checkpoint by itself, waiting for a lost node to return")
 
 	// What follows an unknown job's name is that job's, so the name is the error.
 	parent.Flags().SetInterspersed(false)

@@ -62,6 +62,8 @@ func stateOf(job cluster.JobStatus) string {
 	switch {
 	case job.Stopping:
 		return "stopping"
+	case job.Restarting:
+		return "restarting"
 	case job.Draining:
 		return "draining"
 	}

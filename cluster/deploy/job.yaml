@@ -26,8 +26,10 @@ spec:
   completionMode: Indexed
   completions: 3
   parallelism: 3
-  # The ranks fail together, so one pod started again would wait in vain.
-  backoffLimit: 0
+  # A pod that fails is replaced, and the others wait for it. The job then goes on
+  # from its last checkpoint.
+  backoffLimit: 30
+  podReplacementPolicy: Failed
   template:
     spec:
       subdomain: wordcount
@@ -48,6 +50,8 @@ spec:
             - wordcount
             - --input=/data/input
             - --output=/data/counts
+            - --checkpoint-dir=/data/checkpoints
+            - --restarts=30
             - --peers=wordcount-0.wordcount:7100,wordcount-1.wordcount:7100,wordcount-2.wordcount:7100
             - --listen=:7100
             - --secret-file=/etc/sluice/secret

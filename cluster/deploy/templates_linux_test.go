@@ -60,9 +60,11 @@ func TestSystemdAcceptsTheUnit(t *testing.T) {
 	t.Parallel()
 	clustertest.Need(t, "systemd-analyze")
 	needBinary(t)
-	unit, err := os.ReadFile("sluice.service")
-	require.NoError(t, err)
-	installed := filepath.Join(t.TempDir(), "sluice.service")
-	require.NoError(t, os.WriteFile(installed, []byte(strings.ReplaceAll(string(unit), "/usr/local/bin", shared)), 0o600))
-	assert.Empty(t, run(t, "systemd-analyze", "verify", "--recursive-errors=no", installed))
+	for _, name := range []string{"sluice.service", "sluice-job.service"} {
+		unit, err := os.ReadFile(name)
+		require.NoError(t, err)
+		installed := filepath.Join(t.TempDir(), name)
+		require.NoError(t, os.WriteFile(installed, []byte(strings.ReplaceAll(string(unit), "/usr/local/bin", shared)), 0o600))
+		assert.Empty(t, run(t, "systemd-analyze", "verify", "--recursive-errors=no", installed))
+	}
 }

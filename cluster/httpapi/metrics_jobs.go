@@ -25,6 +25,11 @@ var (
 		"Share of the last five seconds that a subtask on this node spent in a state.", "job_name", "vertex", "subtask", "state")
 	jobCounterMetric = counter("job_counter_total", "A job's own counter, over the cluster and over its runs.", "job_name", "name")
 	jobGaugeMetric   = gauge("job_gauge", "A job's own gauge, over the cluster.", "job_name", "name")
+
+	checkpointAgeMetric      = gauge("checkpoint_age_seconds", "Age of a running job's last complete checkpoint.", "job_name")
+	checkpointDurationMetric = gauge("checkpoint_duration_seconds", "Time that it took.", "job_name")
+	checkpointSizeMetric     = gauge("checkpoint_size_bytes", "Size of its state.", "job_name")
+	restartsMetric           = gauge("job_restarts", "Times that a running job has gone back to a checkpoint by itself.", "job_name")
 )
 
 type figureKey struct{ job, name string }
@@ -51,6 +56,7 @@ func (m *jobMetrics) collect(node *cluster.Node, out chan<- prometheus.Metric) {
 	m.collectCounters(jobs, out)
 	running := slices.DeleteFunc(jobs, func(job cluster.JobStatus) bool { return job.State != cluster.StateRunning })
 	collectGauges(running, out)
+	collectCheckpoints(running, out)
 	collectVertices(running, out)
 	collectSubtasks(running, slices.IndexFunc(node.Nodes(), func(n cluster.NodeStatus) bool { return n.Self }), out)
 }
@@ -82,6 +88,27 @@ func collectGauges(jobs []cluster.JobStatus, out chan<- prometheus.Metric) {
 	}
 	for key, level := range levels {
 		out <- jobGaugeMetric.of(float64(level), key.job, key.name)
+	}
+}
+
+// collectCheckpoints gives the oldest checkpoint, and all restarts, of the jobs that have the same name.
+func collectCheckpoints(jobs []cluster.JobStatus, out chan<- prometheus.Metric) {
+	oldest, restarts := map[string]*cluster.CheckpointStatus{}, map[string]int{}
+	for _, job := range jobs {
+		if job.CheckpointDir != "" || job.Checkpoint != nil {
+			restarts[job.Job] += job.RestartCount
+		}
+		if last, other := job.Checkpoint, oldest[job.Job]; last != nil && (other == nil || last.AgeSeconds > other.AgeSeconds) {
+			oldest[job.Job] = last
+		}
+	}
+	for name, count := range restarts {
+		out <- restartsMetric.of(float64(count), name)
+	}
+	for name, last := range oldest {
+		out <- checkpointAgeMetric.of(last.AgeSeconds, name)
+		out <- checkpointDurationMetric.of(last.Seconds, name)
+		out <- checkpointSizeMetric.of(float64(last.Bytes), name)
 	}
 }
 

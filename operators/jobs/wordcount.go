@@ -31,9 +31,13 @@ func WordCount() operators.Definition {
 			socket := flags.String("socket", "", "read from a TCP server at this `host:port`; implies --updates")
 			updates := flags.Bool("updates", false, "write a word's count each time it changes, not only the final one")
 			output := outputFlag(flags)
+			rolling := flags.Bool("rolling", false, "add files to --output while the job runs: at each checkpoint, or else every 10 seconds")
 			return func(job *operators.Job) error {
 				if (len(inputs) == 0) == (*socket == "") {
 					return errors.New("wordcount needs either --input or --socket")
+				}
+				if *rolling && *output == "" {
+					return errors.New("--rolling needs --output")
 				}
 				ones := operators.FlatMap(readLines(job, inputs, *socket), Words)
 				words := operators.KeyBy(ones, func(c Count) string { return c.Word })
@@ -41,7 +45,11 @@ func WordCount() operators.Definition {
 				if *updates || *socket != "" {
 					sum = operators.Sum
 				}
-				write(sum(words, func(c Count) int64 { return c.N }), *output)
+				if counts := sum(words, func(c Count) int64 { return c.N }); *rolling {
+					operators.WriteRolling(counts, *output)
+				} else {
+					write(counts, *output)
+				}
 				return nil
 			}
 		},

@@ -15,13 +15,14 @@ import (
 // A Bench holds what the cases are run with. Each case ends in order, with a
 // summary, when its context is cancelled.
 type Bench struct {
-	Schedule  trial.Schedule
-	Transport netstack.Config
-	Out       *report.Printer
-	Size      int           // of a record, for Remote and Shuffle
-	Input     string        // for WordCount
-	Setup     time.Duration // for Map
-	Batch     bool          // for Chain
+	Schedule    trial.Schedule
+	Transport   netstack.Config
+	Out         *report.Printer
+	Size        int           // of a record, for Remote and Shuffle
+	Input       string        // for WordCount
+	Checkpoints time.Duration // for WordCount: their interval, or 0 for none
+	Setup       time.Duration // for Map
+	Batch       bool          // for Chain
 	// For Latency: the time between two records, the flush interval, and the exchanges on their way.
 	Gap, Flush time.Duration
 	Exchanges  int

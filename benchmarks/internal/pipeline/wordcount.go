@@ -73,8 +73,18 @@ func (b Bench) countWords(ctx context.Context) (load.Tally, error) {
 	job, m := operators.NewJob("wordcount"), new(meter)
 	words := operators.KeyBy(operators.FlatMap(operators.TextLines(job, b.Input), jobs.Words), func(c jobs.Count) string { return c.Word })
 	counts := operators.Sum(words, func(c jobs.Count) int64 { return c.N })
-	operators.AddSink(counts, "count", func() operators.Sink[operators.Pair[string, int64]] { return &updateSink{counter{meter: m}} })
-	_, err := operators.Run(ctx, job, operators.RunConfig{Parallelism: 2, LocalNodes: 2, Transport: b.Transport})
+	operators.AddSink(counts, "count", func() operators.Sink[operators.Pair[string, int64]] { return &updateSink{counter{meter: m}} }).
+		Stateless() // the job is never restarted
+	cfg := operators.RunConfig{Parallelism: 2, LocalNodes: 2, Transport: b.Transport}
+	if b.Checkpoints > 0 {
+		dir, err := os.MkdirTemp("", "sluice-checkpoints-")
+		if err != nil {
+			return load.Tally{}, err
+		}
+		defer os.RemoveAll(dir)
+		cfg.Environment.Checkpoints = operators.Checkpoints{Dir: dir, Interval: b.Checkpoints}
+	}
+	_, err := operators.Run(ctx, job, cfg)
 	_, received := m.tallies()
 	return received, err
 }

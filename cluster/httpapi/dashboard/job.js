@@ -3,11 +3,11 @@
 import { drawChart } from "./chart.js";
 import { drawGraph } from "./graph.js";
 import { drawSubtasks, skewOf } from "./subtasks.js";
-import { $, badge, duration, exact, fill, notice, percent, repeat } from "./view.js";
+import { $, badge, bytes, duration, exact, fill, notice, percent, repeat } from "./view.js";
 
 export function stateOf(job) {
   if (job.state !== "running") return job.state;
-  return job.stopping ? "stopping" : job.draining ? "draining" : "running";
+  return job.stopping ? "stopping" : job.restarting ? "restarting" : job.draining ? "draining" : "running";
 }
 
 export function drawJob(job, nodes) {
@@ -19,6 +19,7 @@ export function drawJob(job, nodes) {
   $("#actions").hidden = job.state !== "running" || job.stopping === true;
   $("#drain").hidden = state !== "running";
   notice("#job-args", job.args?.join(" "));
+  notice("#job-checkpoint", checkpointText(job));
   notice("#job-error", job.error);
   $("#job-error").className = state === "cancelled" ? "note" : "error";
 
@@ -33,9 +34,16 @@ export function drawJob(job, nodes) {
   drawSubtasks(job);
 }
 
+function checkpointText({ checkpoint: last, checkpoint_dir: dir, restart_count: restarts }) {
+  if (!last && !dir) return "";
+  const text = last ? `Checkpoint ${last.id}: ${duration(last.age_seconds)} old, took ${duration(last.seconds)}, ${bytes(last.bytes)}.` : "No checkpoint yet.";
+  return restarts > 0 ? `${text} Restarts: ${exact(restarts)}.` : text;
+}
+
 function warnings(job, silent) {
   const lines = [];
   if (silent.length > 0) lines.push(`Nothing is heard from rank ${silent.map((node) => node.rank).join(", ")}. The rates leave out its subtasks.`);
+  if (job.checkpoints_abandoned > 0) lines.push(`Checkpoints that got stuck and were abandoned: ${exact(job.checkpoints_abandoned)}.`);
   if (job.stopping && job.stopping_at?.length > 0) lines.push(`Still running: ${job.stopping_at.join("; ")}.`);
   for (const vertex of job.state === "running" ? (job.vertices ?? []) : []) {
     if (vertex.waiting_splits > 0) lines.push(`“${vertex.name}” has not yet opened ${exact(vertex.waiting_splits)} of its splits.`);

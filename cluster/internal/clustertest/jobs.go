@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/sluice/sluice/operators"
@@ -17,6 +18,7 @@ func Jobs() []operators.Definition {
 		operators.Definition{Name: "slow", Summary: "Feed a slow sink until cancelled", Flags: slow},
 		operators.Definition{Name: "fail", Summary: "Fail in one subtask while the others are busy", Flags: fail},
 		operators.Definition{Name: "shadow", Summary: "Print flags that have the names of Sluice's own", Flags: shadow},
+		operators.Definition{Name: "steady", Summary: "Count numbers by their last digit, into a slow sink", Flags: steady},
 	)
 }
 
@@ -82,4 +84,36 @@ func shadow(flags *flag.FlagSet) func(*operators.Job) error {
 		}))
 		return nil
 	}
+}
+
+// steady can take checkpoints. It writes each running count as digit<TAB>count.
+func steady(flags *flag.FlagSet) func(*operators.Job) error {
+	count := flags.Int64("count", 1<<40, "how many numbers")
+	pause := flags.Duration("pause", time.Millisecond, "after every tenth")
+	output := flags.String("output", "", "folder to write to")
+	rolling := flags.Bool("rolling", false, "write it as the job runs")
+	return func(job *operators.Job) error {
+		digits := operators.KeyBy(operators.Sequence(job, 0, *count), func(n int64) int64 { return n % 10 })
+		counts := operators.Map(operators.Sum(digits, func(int64) int64 { return 1 }), func(p operators.Pair[int64, int64]) (operators.Pair[int64, int64], error) {
+			if p.Value%10 == 0 {
+				time.Sleep(*pause)
+			}
+			return p, nil
+		})
+		if *rolling {
+			operators.WriteRolling(counts, *output)
+		} else {
+			operators.WriteLines(counts, *output)
+		}
+		return nil
+	}
+}
+
+// SteadyResults returns the lines that the job steady writes for a count, sorted.
+func SteadyResults(count int) (lines []string) {
+	for n := range count {
+		lines = append(lines, fmt.Sprintf("%d\t%d\n", n%10, n/10+1))
+	}
+	slices.Sort(lines)
+	return lines
 }

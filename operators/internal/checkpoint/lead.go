@@ -9,8 +9,8 @@ import (
 	"github.com/sluice/sluice/operators/internal/task"
 )
 
-// maxSuspendTime limits a last checkpoint, for which someone is waiting.
-const maxSuspendTime = time.Minute
+// maxSuspendTime limits a last checkpoint, as launchers kill a process that takes much longer to stop.
+const maxSuspendTime = 15 * time.Second
 
 // A Stop ends a job that was asked to suspend.
 type Stop struct {
