@@ -76,6 +76,7 @@ func (r *simReader) run(a actor) error {
 }
 
 func (r *simReader) source(a actor, c *simChannel) netstack.Source {
+	c.writer.unopened.Add(1)
 	source := netstack.Source{Partition: c.writer.cfg.ID, Subpartition: c.model.channel}
 	if c.writer.host != r.host || a.oneIn(4) {
 		source.Addr = c.writer.host.proxy.Addr()

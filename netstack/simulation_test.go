@@ -124,8 +124,9 @@ type simWriter struct {
 	stream    int
 	steps     []step
 	channels  []*simChannel
-	finished  atomic.Bool // set before Finish
-	requested func()      // says that a reader wants the partition
+	finished  atomic.Bool  // set before Finish
+	unopened  atomic.Int64 // channels that readers have asked for, less those that have arrived
+	requested func()       // says that a reader wants the partition
 	wanted    <-chan struct{}
 }
 
@@ -170,8 +171,9 @@ func newSimulation(r *rig, seed int, storeDir string) *simulation {
 		host.memory = max(minMemory, int64(host.channels)*memoryPerChannel) + int64(spareBytes())
 		cfg := netstack.Config{Memory: host.memory, SegmentSize: 64 << s.IntN(9), Secret: key, PeerTimeout: time.Duration(30+s.IntN(15)) * time.Second}
 		cfg.Connections, cfg.OnRequest = pick(s.dice, 1, 1, 2, 3), s.onRequest
-		if delay := s.moment() / 10; s.oneIn(4) {
-			cfg.Authorize = func(netstack.PeerInfo, string) error {
+		if delay := s.moment() / 10 * time.Duration(s.IntN(2)); s.oneIn(2) {
+			cfg.Authorize = func(_ netstack.PeerInfo, partition string) error {
+				s.onAuthorize(partition)
 				select {
 				case <-time.After(delay):
 				case <-r.ctx.Done():
@@ -194,13 +196,27 @@ func newSimulation(r *rig, seed int, storeDir string) *simulation {
 	return s
 }
 
-func (s *simulation) onRequest(_ netstack.PeerInfo, partition string) {
+func (s *simulation) writerOf(partition string) (*simJob, *simWriter) {
 	for _, job := range s.jobs {
 		for _, w := range job.writers {
 			if w.cfg.ID == partition {
-				w.requested()
+				return job, w
 			}
 		}
+	}
+	return nil, nil
+}
+
+func (s *simulation) onRequest(_ netstack.PeerInfo, partition string) {
+	if _, w := s.writerOf(partition); w != nil {
+		w.requested()
+	}
+}
+
+// onAuthorize checks that no channel comes to life again when its last frames are lost.
+func (s *simulation) onAuthorize(partition string) {
+	if job, w := s.writerOf(partition); w != nil && w.unopened.Add(-1) < 0 && !job.lostHost.Load() {
+		assert.Fail(s, "more channels are opened than were asked for", partition)
 	}
 }
 

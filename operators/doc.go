@@ -18,6 +18,7 @@
 //   - A key goes to the same subtask in every process and release.
 //   - Sorting, grouping, joining and iterating go to disk past
 //     [Environment.SortMemory], and leave no file behind.
+//   - With [Checkpoints], a job that is killed goes on with exact results.
 //
 // # Rules
 //
@@ -29,7 +30,6 @@
 //
 // # Not promised
 //
-// There are no checkpoints and no restarts: a failed job is run again from the
-// start. The order of keys, and of records from different subtasks, may differ
+// The order of keys, and of records from different subtasks, may differ
 // from run to run. The running [Sum] and [Reduce] keep every key in memory.
 package operators

@@ -179,6 +179,13 @@ var cases = []benchCase{
 		sluice("once", "job wordcount --warmup 0 --input TEXT"), sluice("ten times", "job wordcount --warmup 0 --input TENFOLD"),
 	}, ""},
 
+	{sweepSection, "checkpoints", "Word count on ten times the text, with a checkpoint each second", recordRate, []entrant{
+		sluice("without", "job wordcount --warmup 0 --input TENFOLD"), sluice("with", "job wordcount --warmup 0 --input TENFOLD --checkpoint-interval 1s"),
+	}, ""},
+	{sweepSection, "checkpoints-flink", "The same on Flink", recordRate, []entrant{
+		{label: "without", command: "flink wordcount TENFOLD"}, {label: "with", command: "flink wordcount TENFOLD 1000"},
+	}, ""},
+
 	{mapSection, "map-calls", "map against mapPartition", metric{}, []entrant{sluice("Sluice", "job map")}, ""},
 	{mapSection, "mariadb", "Rows into MariaDB", metric{}, []entrant{{label: "Sluice", command: "mariadb --rows 2000"}}, ""},
 }

@@ -1,6 +1,8 @@
 package httpapi_test
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -9,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
@@ -17,6 +20,7 @@ import (
 	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/cluster/httpapi"
 	"github.com/sluice/sluice/cluster/internal/clustertest"
+	"github.com/sluice/sluice/operators"
 )
 
 func TestDashboardFindsTheSlowOperator(t *testing.T) {
@@ -189,4 +193,35 @@ func TestDashboardSaysWhenItsFiguresAreOld(t *testing.T) {
 
 	handler.Store(new(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>", http.StatusBadGateway) })))
 	p.shows("#problem", "The answer was 502 Bad Gateway")
+}
+
+func TestCheckpointsShowOnThePageAndInTheMetrics(t *testing.T) {
+	t.Parallel()
+	var failed atomic.Bool
+	cfg := cluster.NodeConfig{DataDir: t.TempDir()}
+	cfg.Jobs = []operators.Definition{{Name: "once", Flags: func(*flag.FlagSet) func(*operators.Job) error {
+		return func(job *operators.Job) error {
+			operators.ForEach(operators.Sequence(job, 0, 1<<40), func(int64) error {
+				if time.Sleep(100 * time.Microsecond); !failed.Swap(true) {
+					return errors.New("the first record fails")
+				}
+				return nil
+			})
+			return nil
+		}
+	}}}
+	client := serve(t, clustertest.StartNodes(t, 1, cfg)[0], httpapi.Config{})
+	id := submit(t, client, cluster.Submission{Job: "once", Parallelism: 1, CheckpointDir: "state", CheckpointInterval: "100ms", Restarts: 1})
+	clustertest.Eventually(t, func(c *assert.CollectT) {
+		_, metrics := request(c, client, "GET /metrics", "")
+		assert.Contains(c, metrics, `sluice_job_restarts{job_name="once"} 1`)
+		for _, figure := range []string{"age_seconds", "duration_seconds", "size_bytes"} {
+			assert.Contains(c, metrics, "sluice_checkpoint_"+figure+`{job_name="once"} `)
+		}
+	})
+	p := newPage(t)
+	p.open(client.URL, id)
+	p.shows("#job-checkpoint", `^Checkpoint \d+: [\d.]+ s old, took [\d.]+ s, 0 B\. Restarts: 1\.$`)
+	p.press("cancel")
+	p.shows("#job-error", "suspended at checkpoint")
 }
