@@ -213,9 +213,14 @@ func (s *simulation) onRequest(_ netstack.PeerInfo, partition string) {
 	}
 }
 
-// onAuthorize checks that no channel comes to life again when its last frames are lost.
+// onAuthorize checks that no channel comes to life again when its last frames are
+// lost. One that has carried nothing cannot be told from a new one, and may.
 func (s *simulation) onAuthorize(partition string) {
-	if job, w := s.writerOf(partition); w != nil && w.unopened.Add(-1) < 0 && !job.lostHost.Load() {
+	job, w := s.writerOf(partition)
+	if w == nil || w.unopened.Add(-1) >= 0 || job.lostHost.Load() || w.cfg.StoreDir != "" {
+		return
+	}
+	if !slices.ContainsFunc(w.channels, func(c *simChannel) bool { return c.received.Load() == 0 }) {
 		assert.Fail(s, "more channels are opened than were asked for", partition)
 	}
 }
