@@ -143,6 +143,20 @@ var simStages = []func(numbers, keyedNumbers) numbers{
 			return v, nil
 		})
 	},
+	func(s numbers, _ keyedNumbers) numbers {
+		return operators.SortBy(s, func(v int64) int64 { return v % 300 }).Parallelism(3).Rebalance()
+	},
+	func(s numbers, k keyedNumbers) numbers {
+		return operators.MapWith(s, operators.FinalReduce(k, func(a, b int64) (int64, error) { return max(a, b), nil }), addAll)
+	},
+	func(s numbers, _ keyedNumbers) numbers {
+		return operators.MapWith(s, operators.Sequence(operators.JobOf(s), 1, 40), addAll)
+	},
+}
+
+func addAll(side []int64) (func(int64) (int64, error), error) {
+	sum := sumOf(slices.Values(side))
+	return func(v int64) (int64, error) { return v + sum, nil }, nil
 }
 
 // holdBack adds a Snapshotter that keeps records for a while. With counts, it ends by

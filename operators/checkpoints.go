@@ -88,7 +88,7 @@ func (s Stream[T]) UID(uid string) Stream[T] {
 	}
 	return s.set(func(n *node) {
 		s.job.claim(fmt.Sprintf("the UID %q", uid))
-		n.uid = uid
+		cmp.Or(n.statesOf, n).uid = uid
 	})
 }
 

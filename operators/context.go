@@ -31,7 +31,7 @@ type TaskContext struct {
 	logger    atomic.Pointer[slog.Logger]
 
 	// These belong to the task's goroutine.
-	replayed *sorter.Sorter
+	kept     kept
 	outcomes []outcome
 
 	// How far a source has come.
@@ -144,12 +144,19 @@ func (t *TaskContext) sortMemory() int { return int(t.execution.env.SortMemory) 
 
 // newSorter returns a sorter that the caller must close.
 func (t *TaskContext) newSorter(memoryBytes int) (*sorter.Sorter, error) {
-	return sorter.New(t.ctx, memoryBytes, func() (*folder.Scratch, error) {
-		if root := t.execution.env.TempRoot; root != nil {
-			return folder.NewScratch(root, "")
-		}
-		return folder.NewScratch(t.files(), t.execution.env.TempDir)
-	})
+	return sorter.New(t.ctx, memoryBytes, t.newScratch)
+}
+
+// newQueue returns a queue that the caller must close.
+func (t *TaskContext) newQueue(memoryBytes int) (*sorter.Queue, error) {
+	return sorter.NewQueue(memoryBytes, t.newScratch)
+}
+
+func (t *TaskContext) newScratch() (*folder.Scratch, error) {
+	if root := t.execution.env.TempRoot; root != nil {
+		return folder.NewScratch(root, "")
+	}
+	return folder.NewScratch(t.files(), t.execution.env.TempDir)
 }
 
 // stepSorter returns a sorter that is closed when the superstep ends.

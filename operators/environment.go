@@ -13,8 +13,6 @@ import (
 	"github.com/sluice/sluice/netstack"
 )
 
-const defaultSortMemory = 32 << 20
-
 // Environment is what a job may use on one node. The zero value works.
 type Environment struct {
 	// Stdin and Stdout default to the process's. A job that ends while a Read
@@ -30,8 +28,9 @@ type Environment struct {
 	TempDir string
 	// TempRoot, if set, takes the spills in place of TempDir, wherever it is.
 	TempRoot *os.Root
-	// SortMemory is the bytes that one subtask of a grouping, joining or
-	// iterating operator holds before it spills. The default is 32 MiB.
+	// SortMemory is the bytes that one subtask of a sorting, grouping, joining or
+	// iterating operator holds before it spills. The default is a sixteenth of the
+	// machine's or the container's memory for each core, from 32 MiB to 512 MiB.
 	SortMemory int64
 	// Overwrite lets [WriteLines] replace the output of an earlier run.
 	Overwrite bool
@@ -64,7 +63,7 @@ func (e Environment) withDefaults() Environment {
 		e.TempDir = os.TempDir()
 	}
 	e.Logger = cmp.Or(e.Logger, slog.Default())
-	e.SortMemory = cmp.Or(e.SortMemory, defaultSortMemory)
+	e.SortMemory = cmp.Or(e.SortMemory, defaultSortMemory())
 	return e
 }
 

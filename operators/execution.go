@@ -63,7 +63,7 @@ type Execution struct {
 	outputs        map[*node]*folder.Output
 	countersBefore map[string]int64
 	tasks          []*subtask
-	feedback       map[feedbackKey]feedback
+	feedback       map[feedbackKey]*feedback
 	phase          phase
 	checkpoints    *checkpointing // nil if the job takes none
 
@@ -109,7 +109,7 @@ func prepare(ctx context.Context, job *Job, cfg NodeConfig, local bool, first *E
 	}
 	e := &Execution{
 		job: job, cfg: cfg, env: cfg.Environment.withDefaults(), plan: plan, local: local, first: first,
-		listings: map[*node]*listing{}, outputs: map[*node]*folder.Output{}, feedback: map[feedbackKey]feedback{},
+		listings: map[*node]*listing{}, outputs: map[*node]*folder.Output{}, feedback: map[feedbackKey]*feedback{},
 	}
 	e.countersBefore = e.Counters()
 	if cfg.Rank == 0 && !slices.ContainsFunc(job.nodes, func(n *node) bool { return n.sink }) {

@@ -77,6 +77,8 @@ func (e *Execution) claimState(m *checkpoint.Manifest) error {
 			continue
 		case earlier.Type != c.types[n]:
 			return fmt.Errorf("the state of operator %q has changed its type, from %s to %s", n.name, earlier.Type, c.types[n])
+		case n.order == n && e.parallelismOf(n) != len(earlier.Subtasks):
+			return fmt.Errorf("operator %q sorts into %d ranges, so its parallelism must stay that and not become %d", n.name, len(earlier.Subtasks), e.parallelismOf(n))
 		}
 		hasOwn := slices.ContainsFunc(earlier.Subtasks, func(s checkpoint.Subtask) bool { return s.Own != nil })
 		if now := e.parallelismOf(n); earlier.Type == ownStateType && hasOwn && now != len(earlier.Subtasks) && e.followsKeys(n) {

@@ -57,9 +57,7 @@ func (e *Execution) addTask(vertex graph.JobVertex, planned graph.ExecutionVerte
 	}
 	head := t.ops[0].node
 	t.Supersteps, t.Input.InLoop = vertex.Supersteps, head.inLoop != nil
-	if head.outLoop != nil && head.outLoop.head == head {
-		e.feedback[feedbackKey{head.outLoop, planned.Subtask}] = make(feedback, 1)
-	}
+	e.joinLoop(t)
 	if l := e.listings[head]; l != nil && l.sized {
 		for _, split := range t.ops[0].splits() {
 			t.inputSize += split.End - split.Start

@@ -6,7 +6,6 @@ import (
 	"github.com/sluice/sluice/operators/internal/groups"
 	"github.com/sluice/sluice/operators/internal/sorter"
 	"github.com/sluice/sluice/operators/internal/task"
-	"github.com/sluice/sluice/serializer"
 )
 
 // An iteration inside another is laid out flat, which costs operators.
@@ -18,11 +17,16 @@ const maxNestedSupersteps = 1000
 type loop struct {
 	supersteps int
 	head       *node
+	endsEarly  bool
+	entrances  []*node // the head, and the ways in for streams from outside
 }
 
-// feedback carries a superstep's records from a tail subtask to the head
-// subtask of the same index, which is on the same node. The receiver closes them.
-type feedback chan *sorter.Sorter
+// feedback is the way from a tail subtask to the entrances' subtasks of the same
+// index, which are on the same node.
+type feedback struct {
+	records chan *sorter.Queue  // to the head, which closes them
+	goesOn  map[*node]chan bool // in a loop that ends early
+}
 
 type feedbackKey struct {
 	loop    *loop
@@ -30,9 +34,41 @@ type feedbackKey struct {
 }
 
 // discard closes what a failed job left on its way.
-func (f feedback) discard() {
-	if len(f) > 0 {
-		_ = (<-f).Close()
+func (f *feedback) discard() {
+	if len(f.records) > 0 {
+		_ = (<-f.records).Close()
+	}
+}
+
+// joinLoop gives a task of an iteration its ways back.
+func (e *Execution) joinLoop(t *subtask) {
+	first := t.ops[0]
+	l := first.node.outLoop
+	if first.node.inLoop != nil {
+		if first.node.inLoop.endsEarly {
+			t.EndEarly(nil)
+		}
+		return
+	} else if l == nil {
+		return
+	}
+	key := feedbackKey{l, first.subtask}
+	if e.feedback[key] == nil {
+		e.feedback[key] = &feedback{make(chan *sorter.Queue, 1), map[*node]chan bool{}}
+	}
+	if l.endsEarly {
+		goesOn := make(chan bool, 1)
+		e.feedback[key].goesOn[first.node] = goesOn
+		t.EndEarly(func() (bool, error) { return task.Receive(first.op, goesOn) })
+	}
+}
+
+func send[T any](t *TaskContext, to chan<- T, v T) error {
+	select {
+	case to <- v:
+		return nil
+	case <-t.ctx.Done():
+		return context.Cause(t.ctx)
 	}
 }
 
@@ -41,7 +77,8 @@ func (f feedback) discard() {
 //
 // body is called once, to add its operators. In each superstep they get fresh
 // drivers, and see the end of their input. A stream from outside, such as the
-// edges of a graph, is computed once and repeated in every superstep.
+// edges of a graph, is computed once and repeated in every superstep. As one
+// side of a join or a [CoGroup], it is also shuffled and sorted only once.
 //
 // Within the body of another iteration, body is called once for each of up to
 // 1,000 supersteps instead.
@@ -60,17 +97,26 @@ func Iterate[T any](in Stream[T], supersteps int, body func(step Stream[T]) Stre
 		}
 		return in
 	}
-	it := iteration[T]{&loop{supersteps: supersteps}, in}
-	it.head = job.add(headNode("iterationHead", it.runHead), in.edges())
-	it.head.outLoop, it.head.check = it.loop, in.checkCodec
-
-	job.loop = it.loop
+	it := beginIteration(in, &loop{supersteps: supersteps})
 	result := body(streamOf[T](job, it.head))
-	tail := newNode(Operator[T, T]{
+	return it.end(newNode(Operator[T, T]{
 		Name: "iterationTail", Chained: func() ChainedDriver[T, T] { return &iterationTail[T]{iteration: it} },
-	}, result)
+	}, result), result.edges())
+}
+
+// beginIteration adds the head. The operators that follow it, up to end, are the body.
+func beginIteration[T any](in Stream[T], l *loop) iteration[T] {
+	it := iteration[T]{l, in}
+	l.head = in.job.add(headNode("iterationHead", it.runHead), in.edges())
+	l.head.outLoop, l.head.check = l, in.checkCodec
+	l.entrances, in.job.loop = []*node{l.head}, l
+	return it
+}
+
+func (it iteration[T]) end(tail *node, inputs []*edge) Stream[T] {
+	job := it.in.job
 	tail.inLoop, tail.follows, tail.endsChain = it.loop, it.head, true
-	job.add(tail, result.edges())
+	job.add(tail, inputs)
 	job.loop, tail.outLoop = nil, nil
 	return streamOf[T](job, tail)
 }
@@ -80,7 +126,7 @@ type iteration[T any] struct {
 	in Stream[T]
 }
 
-func (it iteration[T]) feedback(task *TaskContext) feedback {
+func (it iteration[T]) feedback(task *TaskContext) *feedback {
 	return task.execution.feedback[feedbackKey{it.loop, task.Subtask()}]
 }
 
@@ -92,7 +138,7 @@ func (it iteration[T]) runHead(t *TaskContext, out *task.Link[T]) error {
 	if err != nil {
 		return err
 	}
-	queue, err := task.Receive(t.op, it.feedback(t))
+	queue, err := task.Receive(t.op, it.feedback(t).records)
 	if err != nil {
 		return err
 	}
@@ -113,7 +159,7 @@ type iterationTail[T any] struct {
 	iteration[T]
 	task    *TaskContext
 	collect func(T) error
-	queue   *sorter.Sorter // nil in the last superstep, and once the head has it
+	queue   *sorter.Queue // nil in the last superstep, and once the head has it
 }
 
 func (t *iterationTail[T]) Setup(task *TaskContext, out Collector[T]) error {
@@ -126,7 +172,7 @@ func (t *iterationTail[T]) Setup(task *TaskContext, out Collector[T]) error {
 		return err
 	}
 	// The head reads the last superstep's queue while this one fills.
-	t.queue, err = task.newSorter(task.sortMemory() / 2)
+	t.queue, err = task.newQueue(task.sortMemory() / 2)
 	t.collect = groups.Enqueuer(t.queue, codec)
 	return err
 }
@@ -138,35 +184,9 @@ func (t *iterationTail[T]) Finish() error {
 	if t.queue == nil {
 		return nil
 	}
-	select {
-	case t.feedback(t.task) <- t.queue:
+	err := send(t.task, t.feedback(t.task).records, t.queue)
+	if err == nil {
 		t.queue = nil
-		return nil
-	case <-t.task.ctx.Done():
-		return context.Cause(t.task.ctx)
 	}
-}
-
-// addReplay adds the way into l for a stream from outside, which is one operator's.
-func addReplay[T any](in Stream[T], l *loop) *node {
-	n := in.job.add(headNode("replay", func(t *TaskContext, out *task.Link[T]) error {
-		codec, err := in.codec()
-		if err == nil && t.Superstep() == 0 {
-			err = keep(t, in, codec)
-		}
-		if err != nil {
-			return err
-		}
-		return groups.Replay(t.replayed, codec, out.Collect)
-	}), in.edges())
-	n.follows, n.outLoop = in.branches[0].from, l
-	return n
-}
-
-func keep[T any](t *TaskContext, in Stream[T], codec serializer.Codec[T]) (err error) {
-	if t.replayed, err = t.newSorter(t.sortMemory()); err != nil {
-		return err
-	}
-	t.op.CloseAfterTask(t.replayed)
-	return feed(t, in, task.Entry[T]{Collect: groups.Enqueuer(t.replayed, codec)})
+	return err
 }

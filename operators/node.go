@@ -30,6 +30,9 @@ type node struct {
 	// differ where records enter and leave one.
 	inLoop, outLoop *loop
 
+	// order is the sort, perhaps this very node, whose order its records are in.
+	order *node
+
 	open func(t *TaskContext, targets []task.Target) (task.Stage, error)
 	// check, if set, is called while planning.
 	check func() error
@@ -41,7 +44,8 @@ type node struct {
 	// state is nil in an operator that cannot take part in checkpoints.
 	state     stateType
 	uid       string
-	stateless bool // by the user's word
+	statesOf  *node // if set, a UID is meant for that node
+	stateless bool  // by the user's word
 }
 
 func (n *node) supersteps() int {
@@ -88,6 +92,7 @@ func (j *Job) add(n *node, inputs []*edge) *node {
 	n.callers = make([]uintptr, maxOwnFrames)
 	n.callers = n.callers[:runtime.Callers(2, n.callers)]
 	n.id, n.kind, n.inputs, n.outLoop = len(j.nodes), n.name, inputs, n.inLoop
+	n.order = orderOf(inputs)
 	j.nodes, j.edges = append(j.nodes, n), append(j.edges, inputs...)
 	return n
 }

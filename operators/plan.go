@@ -46,7 +46,11 @@ func (j *Job) plan(parallelism, nodes int) (*graph.Plan, error) {
 	}
 	g := &graph.StreamGraph{Name: j.name, Edges: []graph.StreamEdge{}}
 	for _, n := range j.nodes {
-		if err := j.planNode(g, n, parallelism); err != nil {
+		err := j.planNode(g, n, parallelism)
+		if err == nil {
+			err = checkOrder(g, n, nodes)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("operator %q: %w", n.name, err)
 		}
 	}
@@ -64,6 +68,9 @@ func (j *Job) plan(parallelism, nodes int) (*graph.Plan, error) {
 
 // planNode appends n and its input edges to g, which holds all earlier nodes.
 func (j *Job) planNode(g *graph.StreamGraph, n *node, parallelism int) error {
+	if n.order != nil && n.order != n {
+		parallelism = g.Nodes[n.order.id].Parallelism
+	}
 	planned := graph.StreamNode{
 		ID: n.id, Name: n.name, Supersteps: n.supersteps(),
 		Parallelism: cmp.Or(n.parallelism, parallelism), Group: cmp.Or(n.group, inheritedGroup(g, n)),

@@ -93,8 +93,14 @@ func (f *folding[K, T, V, O]) final(name string) Stream[O] {
 // combine merges in a bounded table, which it empties into the exchange when full.
 func (f *folding[K, T, V, O]) combine(task *TaskContext, out Collector[Pair[K, V]]) (func(T) error, func() error, error) {
 	codec, err := f.codec()
-	table, limit := fold.New(f.in.keyCodec, codec, f.merge), task.sortMemory()/combinerShare
+	limit := task.sortMemory() / combinerShare
 	emit := func(state fold.State[K, V]) error { return out.Collect(Pair[K, V](state)) }
+	if values.IsFlat[V]() {
+		combiner := fold.NewCombiner(f.in.keyCodec, f.merge, limit, emit)
+		task.beforeBarrier(combiner.Flush)
+		return f.collectInto(combiner), combiner.Flush, err
+	}
+	table := fold.New(f.in.keyCodec, codec, f.merge)
 	flush := func() error { return table.Drain(emit) }
 	task.beforeBarrier(flush)
 	var key []byte
@@ -102,6 +108,26 @@ func (f *folding[K, T, V, O]) combine(task *TaskContext, out Collector[Pair[K, V
 		key = f.in.appendKey(key[:0], f.in.key(v))
 		return table.Combine(key, f.value(v), limit, emit)
 	}, flush, err
+}
+
+// collectInto appends a string key itself, which saves the call of its codec.
+func (f *folding[K, T, V, O]) collectInto(c *fold.Combiner[K, V]) func(T) error {
+	value := f.value
+	if key, ok := any(f.in.key).(func(T) string); ok {
+		return func(v T) error {
+			if c.Keys = append(c.Keys, key(v)...); c.Add(value(v)) {
+				return c.Merge()
+			}
+			return nil
+		}
+	}
+	key, codec := f.in.key, f.in.keyCodec
+	return func(v T) error {
+		if c.Keys, _ = codec.Append(c.Keys, key(v)); c.Add(value(v)) {
+			return c.Merge()
+		}
+		return nil
+	}
 }
 
 func (f *folding[K, T, V, O]) runFinal(task *TaskContext, in encodedInput, out Collector[O]) error {

@@ -21,13 +21,18 @@ import (
 // [Environment.Overwrite] is set. Then the parts of earlier jobs stay until the
 // new output is certain, and files that no job wrote stay for good.
 func WriteLines[T any](in Stream[T], dir string) Stream[struct{}] {
+	return addPartSink(in, "WriteLines", "write", "pieces of files", dir, func() Sink[T] { return &fileSink[T]{} })
+}
+
+// addPartSink adds a sink whose subtasks call openPart. function is what the user called.
+func addPartSink[T any](in Stream[T], function, name, state, dir string, newSink func() Sink[T]) Stream[struct{}] {
 	if dir == "" {
-		in.job.refuse("WriteLines needs the name of a folder")
+		in.job.refuse("%s needs the name of a folder", function)
 	}
 	in.job.claim("output folder " + filepath.Clean(dir))
-	return addOwnSink(in, "write", "pieces of files", func() Sink[T] { return &fileSink[T]{} }).set(func(n *node) {
+	return addOwnSink(in, name, state, newSink).set(func(n *node) {
 		if n.inLoop != nil {
-			in.job.refuse("WriteLines cannot be in the body of an iteration: write the stream that Iterate returns")
+			in.job.refuse("%s cannot be in the body of an iteration: write the stream that Iterate returns", function)
 		}
 		n.outputDir = dir
 	})
@@ -39,7 +44,7 @@ type fileSink[T any] struct {
 }
 
 func (s *fileSink[T]) Setup(t *TaskContext) (err error) {
-	s.file, err = t.openPart(func() error { return s.buffer.flushTo(s.file) })
+	s.file, err = t.openPart(0, func() error { return s.buffer.flushTo(s.file) })
 	return err
 }
 
@@ -65,12 +70,13 @@ func (s *fileSink[T]) Cleanup() error {
 }
 
 // openPart returns the file that becomes the subtask's part, or its end, if the job
-// succeeds. flush writes out what the sink holds back.
-func (t *TaskContext) openPart(flush func() error) (*os.File, error) {
+// succeeds. flush writes out what the sink holds back. Its first headerBytes are
+// left out unless they begin the part.
+func (t *TaskContext) openPart(headerBytes int, flush func() error) (*os.File, error) {
 	e := t.execution
 	output := e.outputs[t.node]
 	if t.state != nil {
-		return t.keepPart(output, flush)
+		return t.keepPart(output, headerBytes, flush)
 	}
 	part, err := output.Stage(e.runName(t.node), t.subtask)
 	if err != nil {
@@ -81,7 +87,7 @@ func (t *TaskContext) openPart(flush func() error) (*os.File, error) {
 }
 
 // keepPart is openPart with checkpoints, whose state is the pieces that the part has so far.
-func (t *TaskContext) keepPart(output *folder.Output, flush func() error) (*os.File, error) {
+func (t *TaskContext) keepPart(output *folder.Output, headerBytes int, flush func() error) (*os.File, error) {
 	states, err := t.state.Own()
 	var earlier []folder.Piece
 	for _, data := range states {
@@ -111,7 +117,7 @@ func (t *TaskContext) keepPart(output *folder.Output, flush func() error) (*os.F
 	})
 	var part *folder.Part
 	t.onCommit(func() (err error) {
-		part, err = output.Assemble(t.execution.runName(t.node), t.subtask, pieces)
+		part, err = output.Assemble(t.execution.runName(t.node), t.subtask, pieces, int64(headerBytes))
 		return err
 	}, func() error {
 		if part == nil {

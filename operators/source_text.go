@@ -111,9 +111,13 @@ func addSerial(job *Job, name string, run func(*TaskContext, *task.Link[string])
 }
 
 func readLive(t *TaskContext, name string, open func() (io.ReadCloser, error), endless bool, collect func([]string) error) error {
+	return liveText(t, name, open, endless).Read(t.ctx, collect)
+}
+
+func liveText(t *TaskContext, name string, open func() (io.ReadCloser, error), endless bool) textio.Live {
 	live := textio.Live{Name: name, Open: open, Operator: t.op, Logger: t.Logger()}
 	if endless {
 		live.Drain = t.Draining()
 	}
-	return live.Read(t.ctx, collect)
+	return live
 }

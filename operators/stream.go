@@ -150,6 +150,17 @@ func (s Stream[T]) codec() (serializer.Codec[T], error) {
 	return codec, nil
 }
 
+// ownCodec returns the codec that the stream has been given so far, if any, for
+// an operator that passes its records on.
+func (s Stream[T]) ownCodec() any {
+	for _, b := range s.branches {
+		if b.from.codec != nil {
+			return b.from.codec
+		}
+	}
+	return nil
+}
+
 func (s Stream[T]) checkCodec() error {
 	_, err := s.codec()
 	return err

@@ -9,6 +9,7 @@ const (
 	Rebalance Partitioning = "rebalance" // each in turn
 	Hash      Partitioning = "hash"      // the one that owns the record's key
 	Broadcast Partitioning = "broadcast" // all
+	Range     Partitioning = "range"     // the one that sorts the record's key
 )
 
 // StreamGraph is a program's operators and the streams between them.

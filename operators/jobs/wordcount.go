@@ -20,26 +20,19 @@ func WordCount() operators.Definition {
 		Summary: "Count the words of files, standard input or a socket",
 		Example: "--input book.txt --output counts",
 		Flags: func(flags *flag.FlagSet) func(*operators.Job) error {
-			var inputs []string
-			flags.Func("input", "read this file or folder, or standard input if the `path` is -; may be repeated", func(path string) error {
-				if path == "" {
-					return errors.New("the path is empty")
-				}
-				inputs = append(inputs, path)
-				return nil
-			})
+			inputs := inputFlag(flags)
 			socket := flags.String("socket", "", "read from a TCP server at this `host:port`; implies --updates")
 			updates := flags.Bool("updates", false, "write a word's count each time it changes, not only the final one")
 			output := outputFlag(flags)
 			rolling := flags.Bool("rolling", false, "add files to --output while the job runs: at each checkpoint, or else every 10 seconds")
 			return func(job *operators.Job) error {
-				if (len(inputs) == 0) == (*socket == "") {
+				if (len(*inputs) == 0) == (*socket == "") {
 					return errors.New("wordcount needs either --input or --socket")
 				}
 				if *rolling && *output == "" {
 					return errors.New("--rolling needs --output")
 				}
-				ones := operators.FlatMap(readLines(job, inputs, *socket), Words)
+				ones := operators.FlatMap(readLines(job, *inputs, *socket), Words)
 				words := operators.KeyBy(ones, func(c Count) string { return c.Word })
 				sum := operators.FinalSum[string, Count, int64]
 				if *updates || *socket != "" {

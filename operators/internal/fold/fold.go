@@ -35,15 +35,14 @@ func New[K, V any](keyCodec serializer.Codec[K], valueCodec serializer.Codec[V],
 }
 
 // Combine merges a value that has not crossed an exchange, and then applies Limit.
+// Values that point to nothing are better served by a [Combiner].
 func (t *Table[K, V]) Combine(key []byte, v V, maxBytes int, overflow func(State[K, V]) error) (err error) {
 	var prepared keytable.Key
 	t.states.Prepare(&prepared, key)
-	if !t.flat {
-		if v, err = t.detach(v); err != nil {
-			return err
-		}
+	if v, err = t.detach(v); err != nil {
+		return err
 	}
-	if _, added, err := t.add(&prepared, key, v); err != nil || t.flat && !added {
+	if _, _, err := t.add(&prepared, key, v); err != nil {
 		return err
 	}
 	return t.Limit(maxBytes, overflow)

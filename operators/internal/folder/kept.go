@@ -35,8 +35,9 @@ func (o *Output) Keep(job string, attempt int64, index int, earlier []Piece) (na
 	return name, file, err
 }
 
-// Assemble makes a sealed part of durable pieces, which stay as they are.
-func (o *Output) Assemble(run string, index int, pieces []Piece) (p *Part, err error) {
+// Assemble makes a sealed part of durable pieces, which stay as they are. Each
+// begins with a header of headerBytes, of which the part has only the first.
+func (o *Output) Assemble(run string, index int, pieces []Piece, headerBytes int64) (p *Part, err error) {
 	p = &Part{output: o, stem: o.path(stemOfPart(run, index))}
 	if len(pieces) == 1 {
 		// Where a link cannot be made, or would show more than the piece, a copy does.
@@ -49,7 +50,7 @@ func (o *Output) Assemble(run string, index int, pieces []Piece) (p *Part, err e
 		return p, err
 	}
 	for i := 0; i < len(pieces) && err == nil; i++ {
-		err = o.copyPiece(p.File, pieces[i])
+		err = o.copyPiece(p.File, pieces[i], int64(min(i, 1))*headerBytes)
 	}
 	if err = errors.Join(err, p.Sync(), p.Close()); err != nil {
 		return p, err
@@ -57,13 +58,16 @@ func (o *Output) Assemble(run string, index int, pieces []Piece) (p *Part, err e
 	return p, p.Seal()
 }
 
-func (o *Output) copyPiece(to *os.File, piece Piece) error {
+func (o *Output) copyPiece(to *os.File, piece Piece, skipBytes int64) error {
 	from, err := o.fs.OpenFile(o.path(piece.Name), os.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}
 	defer from.Close()
-	if _, err = io.CopyN(to, from, piece.Size); errors.Is(err, io.EOF) {
+	if _, err := from.Seek(skipBytes, io.SeekStart); err != nil {
+		return err
+	}
+	if _, err = io.CopyN(to, from, piece.Size-skipBytes); errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s is cut short", from.Name())
 	}
 	return err

@@ -24,10 +24,11 @@ type Groups[T any] struct {
 	Codec   serializer.Codec[T]
 	journal *state.Journal
 
-	key    []byte // of the group being read
-	more   bool   // the sorter stands on a record
-	ranged bool   // Values has been called in this group
-	err    error
+	key     []byte // of the group being read
+	more    bool   // the sorter stands on a record
+	inGroup bool   // and that has the key
+	ranged  bool   // Values has been called in this group
+	err     error
 	// Values is the current group, for the user's function. It is made once.
 	Values iter.Seq[T]
 }
@@ -53,6 +54,12 @@ func (g *Groups[T]) Checkpoint(handle *state.Handle, name string) (err error) {
 	return err
 }
 
+// CheckpointOwn is Checkpoint for records that are not placed by the hash of their keys.
+func (g *Groups[T]) CheckpointOwn(handle *state.Handle, name string) (err error) {
+	g.journal, err = handle.OwnJournal(name, g.Sorter.Add)
+	return err
+}
+
 // Add copies a record in.
 func (g *Groups[T]) Add(key, value []byte) error {
 	if err := g.journal.Add(key, value); err != nil {
@@ -73,6 +80,7 @@ func (g *Groups[T]) start() {
 // Advance moves to the next record, of whatever group.
 func (g *Groups[T]) Advance() {
 	g.more = g.Sorter.Next()
+	g.inGroup = g.inGroup && g.more && bytes.Equal(g.Sorter.Key(), g.key)
 	err := g.Sorter.Err()
 	if err == nil {
 		err = g.op.Attend()
@@ -84,16 +92,19 @@ func (g *Groups[T]) Advance() {
 
 // fail fails the job at once, before the user's function can take a group that
 // ended early for a whole one.
-func (g *Groups[T]) fail(err error) { g.more, g.err = false, g.op.Fail(err) }
+func (g *Groups[T]) fail(err error) { g.more, g.inGroup, g.err = false, false, g.op.Fail(err) }
 
 // enter makes key the current group. It is empty unless the sorter stands on it.
-func (g *Groups[T]) enter(key []byte) { g.key, g.ranged = append(g.key[:0], key...), false }
+func (g *Groups[T]) enter(key []byte) {
+	g.key, g.ranged = append(g.key[:0], key...), false
+	g.inGroup = g.more && bytes.Equal(g.Sorter.Key(), key)
+}
 
 // Err is the job's failure, if the reading has ended with one.
 func (g *Groups[T]) Err() error { return g.err }
 
 // InGroup reports whether the current group has another record.
-func (g *Groups[T]) InGroup() bool { return g.more && bytes.Equal(g.Sorter.Key(), g.key) }
+func (g *Groups[T]) InGroup() bool { return g.inGroup }
 
 // Next returns the current group's next record.
 func (g *Groups[T]) Next() (v T, ok bool) {
@@ -136,6 +147,22 @@ func (g *Groups[T]) Each(visit func(key []byte) error) error {
 		g.leave()
 	}
 	return g.err
+}
+
+// EachRecord sorts, and lends visit every record.
+func (g *Groups[T]) EachRecord(visit func(key, value []byte) error) (err error) {
+	if g.journal == nil {
+		for g.start(); g.more && err == nil; g.Advance() {
+			err = visit(g.Sorter.Key(), g.Sorter.Value())
+		}
+		return cmp.Or(err, g.err)
+	}
+	return g.Each(func(key []byte) error {
+		for ; g.InGroup() && err == nil; g.Advance() {
+			err = visit(key, g.Sorter.Value())
+		}
+		return err
+	})
 }
 
 // EachOfBoth sorts, and calls visit for every key that either side has.

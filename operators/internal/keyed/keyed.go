@@ -36,6 +36,11 @@ func Split(record []byte) (key, value []byte, side int) {
 	return record[:trailer>>1], record[trailer>>1 : end], int(trailer & 1)
 }
 
+// Seal makes a keyed record of a key and a value that lie end to end.
+func Seal(keyAndValue []byte, keyBytes int, side uint32) []byte {
+	return binary.LittleEndian.AppendUint32(keyAndValue, uint32(keyBytes)<<1|side)
+}
+
 // An Encoding says how a T becomes a keyed record.
 type Encoding[T, K, V any] struct {
 	Key        func(T) K
@@ -54,7 +59,7 @@ func (e Encoding[T, K, V]) Writer(part *netstack.ResultPartition, subpartitions 
 		if err != nil {
 			return fmt.Errorf("encode a record: %w", err)
 		}
-		record = binary.LittleEndian.AppendUint32(record, uint32(len(key))<<1|e.Side)
+		record = Seal(record, len(key), e.Side)
 		if cap(record) > cap(buf) && cap(record) <= 1<<20 {
 			buf = record[:0]
 		}

@@ -24,12 +24,13 @@ const (
 
 	maxShortBytes = 15
 	chunkEntries  = 512 // entries never move, so growing copies only the slots
-	// longKeyBytes estimates what a Go map spends on an entry, beside the key.
-	longKeyBytes = 48
+	// longKeyBytes estimates what a Go map and longKeys spend on an entry, beside the key.
+	longKeyBytes = 64
+	isLong       = math.MaxUint64
 )
 
 type entry[V any] struct {
-	low, high uint64 // a packed short key
+	low, high uint64 // a packed short key, or an index in longKeys and isLong
 	value     V
 }
 
@@ -42,6 +43,7 @@ type Table[V any] struct {
 	chunks    []*[chunkEntries]entry[V]
 	count     uint32
 	long      map[string]uint32
+	longKeys  []string
 	longBytes int
 
 	prefetched uint64 // keeps the compiler from dropping Prefetch's loads
@@ -142,9 +144,11 @@ func (t *Table[V]) upsertLong(key []byte) (state *V, added bool) {
 	if index, ok := t.long[string(key)]; ok {
 		return &t.at(index).value, false
 	}
-	t.long[string(key)] = t.count
+	kept, e := string(key), t.add()
+	e.low, e.high = uint64(len(t.longKeys)), isLong
+	t.long[kept], t.longKeys = t.count-1, append(t.longKeys, kept)
 	t.longBytes += len(key) + longKeyBytes
-	return &t.add().value, true
+	return &e.value, true
 }
 
 func (t *Table[V]) at(index uint32) *entry[V] {
@@ -192,6 +196,24 @@ func (t *Table[V]) All() iter.Seq[*V] {
 	}
 }
 
+// Entries is All with each state's encoded key, which is lent.
+func (t *Table[V]) Entries() iter.Seq2[[]byte, *V] {
+	return func(yield func([]byte, *V) bool) {
+		var key []byte
+		for i := range t.count {
+			e := t.at(i)
+			if e.high == isLong {
+				key = append(key[:0], t.longKeys[e.low]...)
+			} else {
+				key = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(key[:0], e.low), e.high)[:e.high>>56]
+			}
+			if !yield(key, &e.value) {
+				return
+			}
+		}
+	}
+}
+
 // Clear drops every key and keeps the memory.
 func (t *Table[V]) Clear() {
 	for _, chunk := range t.chunks {
@@ -199,5 +221,6 @@ func (t *Table[V]) Clear() {
 	}
 	clear(t.slots)
 	clear(t.long)
-	t.count, t.longBytes = 0, 0
+	clear(t.longKeys)
+	t.count, t.longBytes, t.longKeys = 0, 0, t.longKeys[:0]
 }

@@ -2,70 +2,97 @@ package sorter
 
 import (
 	"bytes"
-	"cmp"
-	"container/heap"
 	"context"
 	"errors"
 	"io"
+	"math"
+	"math/bits"
 	"slices"
 )
 
-// fanIn is how many runs are merged at once: as many as get a buffer that
-// makes a read worth its system call, and that holds the largest record. A
-// record that its buffer cannot hold is on the heap, outside the limit.
-func (s *Sorter) fanIn() int { return max(len(s.arena)/max(32<<10, s.runs.largestBytes), 4) }
+// A run is read through a buffer that makes a read worth its system call, and
+// that is still in the processor's cache when its records are used.
+const minReadBytes, maxReadBytes = 32 << 10, 128 << 10
 
-// merger is a heap of runs, ordered by their current records.
+// fanIn is how many runs are merged at once: as many as get a buffer that holds
+// the largest record. A record that its buffer cannot hold is on the heap,
+// outside the limit.
+func (s *Sorter) fanIn() int { return max(len(s.arena)/max(minReadBytes, s.runs.largestBytes), 4) }
+
+// merger is a tree of losers, which finds the next record with one comparison for each level.
 type merger struct {
-	readers []*runReader
-	taken   bool // the top's record has been handed out
+	readers  []runReader
+	prefixes []uint64 // of the readers' keys; the largest for one that has ended
+	losers   []int    // by node, with the winner at 0. Reader i is the leaf len(readers)+i.
+	taken    bool     // the winner's record has been handed out
 }
 
-func (m *merger) Len() int      { return len(m.readers) }
-func (m *merger) Swap(i, j int) { m.readers[i], m.readers[j] = m.readers[j], m.readers[i] }
-func (m *merger) Push(r any)    { m.readers = append(m.readers, r.(*runReader)) }
-
-func (m *merger) Pop() any {
-	last := m.readers[len(m.readers)-1]
-	m.readers = m.readers[:len(m.readers)-1]
-	return last
-}
-
-func (m *merger) Less(i, j int) bool {
-	a, b := m.readers[i], m.readers[j]
-	return cmp.Or(bytes.Compare(a.key, b.key), a.order-b.order) < 0
-}
-
-// start takes runs that are not empty, and shares memory out among them.
-func (m *merger) start(runs []*io.SectionReader, memory []byte) error {
-	*m = merger{}
+// start shares memory out among the runs.
+func (m *merger) start(runs []*io.SectionReader, memory []byte, largestBytes int) error {
+	*m = merger{readers: make([]runReader, len(runs)), prefixes: make([]uint64, len(runs)), losers: make([]int, len(runs))}
+	share := min(len(memory)/len(runs), max(maxReadBytes, largestBytes))
 	for i, run := range runs {
-		share := len(memory) / len(runs)
-		reader := &runReader{run: run, order: i, buf: memory[i*share : (i+1)*share]}
-		if _, err := reader.next(); err != nil {
+		m.readers[i] = runReader{run: run, buf: memory[i*share : (i+1)*share]}
+		if err := m.advance(i); err != nil {
 			return err
 		}
-		heap.Push(m, reader)
 	}
+	m.losers[0] = m.play(1)
 	return nil
 }
 
-func (m *merger) next() (key, value []byte, ok bool, err error) {
-	if m.taken {
-		more, err := m.readers[0].next()
-		switch {
-		case err != nil:
-			return nil, nil, false, err
-		case more:
-			heap.Fix(m, 0)
-		default:
-			heap.Pop(m)
+// play returns the winner below a node.
+func (m *merger) play(node int) int {
+	if node >= len(m.readers) {
+		return node - len(m.readers)
+	}
+	winner, loser := m.play(2*node), m.play(2*node+1)
+	if m.before(loser, winner) {
+		winner, loser = loser, winner
+	}
+	m.losers[node] = loser
+	return winner
+}
+
+func (m *merger) advance(i int) error {
+	r := &m.readers[i]
+	err := r.next()
+	if m.prefixes[i] = prefixOf(r.key); r.ended {
+		m.prefixes[i] = math.MaxUint64
+	}
+	return err
+}
+
+// before lets the earlier run win a tie.
+func (m *merger) before(i, j int) bool {
+	a, b := &m.readers[i], &m.readers[j]
+	if a.ended || b.ended {
+		return b.ended
+	}
+	order := bytes.Compare(a.key, b.key)
+	return order < 0 || order == 0 && i < j
+}
+
+// next returns the reader that stands on the next record, or that has ended if all have.
+func (m *merger) next() (*runReader, error) {
+	winner := m.losers[0]
+	if !m.taken {
+		m.taken = true
+		return &m.readers[winner], nil
+	}
+	err := m.advance(winner)
+	for node := (winner + len(m.readers)) / 2; node > 0; node /= 2 {
+		other := m.losers[node]
+		// Who wins is a coin's toss, so they change places without a branch.
+		difference, loses := bits.Sub64(m.prefixes[other], m.prefixes[winner], 0)
+		if difference == 0 && m.before(other, winner) {
+			loses = 1
 		}
+		swap := (winner ^ other) & -int(loses)
+		m.losers[node], winner = other^swap, winner^swap
 	}
-	if m.taken = len(m.readers) > 0; !m.taken {
-		return nil, nil, false, nil
-	}
-	return m.readers[0].key, m.readers[0].value, true, nil
+	m.losers[0] = winner
+	return &m.readers[winner], err
 }
 
 // mergePass replaces the runs with fewer, longer ones in a new file.
@@ -78,7 +105,7 @@ func (s *Sorter) mergePass(fanIn int) (err error) {
 	s.runs = merged
 	defer func() { err = errors.Join(err, old.file.Close()) }()
 	for runs := range slices.Chunk(old.runs, fanIn) {
-		if err := s.merge.start(runs, s.arena); err != nil {
+		if err := s.merge.start(runs, s.arena, old.largestBytes); err != nil {
 			return err
 		}
 		for n := 0; s.Next(); n++ {

@@ -1,16 +1,13 @@
 // Package sorter orders records by the bytes of their keys within a fixed
-// amount of memory, and on disk past it. Equal keys keep their order, so a
-// Sorter that is given no keys is a queue that can be read more than once.
+// amount of memory, and on disk past it. Equal keys keep their order. A Queue
+// spills in the same way, and does not sort.
 package sorter
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 	"unsafe"
 
 	"github.com/sluice/sluice/operators/internal/folder"
@@ -20,13 +17,9 @@ const (
 	minMemoryBytes = 256
 	headerBytes    = 8 // a record is the lengths of key and value, 32 bits each, then both
 	entryBytes     = int(unsafe.Sizeof(entry{}))
+	// touchEntries is how many records are fetched into the cache at once.
+	touchEntries = 32
 )
-
-// entry stands for a record while sorting. Most comparisons end at the prefix.
-type entry struct {
-	prefix uint64 // the key's first bytes, big-endian
-	offset uint64
-}
 
 // Sorter is filled with Add, then read with Sort, Next, Key and Value. It is
 // for one goroutine.
@@ -43,6 +36,8 @@ type Sorter struct {
 	runs  *runFile // nil until the first spill
 	merge merger
 	next  int // the entry to read, while nothing has been spilled
+
+	touched byte // keeps the compiler from dropping touch's loads
 
 	key, value []byte
 	err        error
@@ -76,10 +71,8 @@ func (s *Sorter) Add(key, value []byte) error {
 			return s.runs.endRun()
 		}
 	}
-	var prefix [8]byte
-	copy(prefix[:], key)
 	s.count++
-	s.entries()[0] = entry{binary.BigEndian.Uint64(prefix[:]), uint64(s.used)}
+	s.entries()[0] = newEntry(key, uint64(s.used))
 	s.used = len(append(append(appendHeader(s.arena[:s.used], key, value), key...), value...))
 	return nil
 }
@@ -88,9 +81,17 @@ func appendHeader(dst, key, value []byte) []byte {
 	return binary.LittleEndian.AppendUint64(dst, uint64(len(key))<<32|uint64(len(value)))
 }
 
-func parseHeader(src []byte) (keyBytes, valueBytes int) {
+// sizeOf returns the size of the record that src begins with.
+func sizeOf(src []byte) int {
 	header := binary.LittleEndian.Uint64(src)
-	return int(header >> 32), int(uint32(header))
+	return headerBytes + int(header>>32) + int(uint32(header))
+}
+
+// split returns the parts of the record that src begins with.
+func split(src []byte) (key, value []byte) {
+	header := binary.LittleEndian.Uint64(src)
+	keyEnd := headerBytes + int(header>>32)
+	return src[headerBytes:keyEnd], src[keyEnd : keyEnd+int(uint32(header))]
 }
 
 func (s *Sorter) entries() []entry {
@@ -100,21 +101,16 @@ func (s *Sorter) entries() []entry {
 	return unsafe.Slice((*entry)(unsafe.Pointer(&s.arena[len(s.arena)-s.count*entryBytes])), s.count)
 }
 
-func (s *Sorter) record(e entry) (key, value []byte) {
-	keyBytes, valueBytes := parseHeader(s.arena[e.offset:])
-	body := s.arena[e.offset+headerBytes:]
-	return body[:keyBytes], body[keyBytes : keyBytes+valueBytes]
-}
-
-func (s *Sorter) sortEntries() {
-	slices.SortFunc(s.entries(), func(a, b entry) int {
-		if a.prefix != b.prefix {
-			return cmp.Compare(a.prefix, b.prefix)
-		}
-		keyA, _ := s.record(a)
-		keyB, _ := s.record(b)
-		return cmp.Or(bytes.Compare(keyA, keyB), cmp.Compare(a.offset, b.offset))
-	})
+// touch loads both ends of the first records of entries. In sorted order they lie
+// all over the arena, and here the waits for them overlap.
+func (s *Sorter) touch(entries []entry) {
+	var sum byte
+	for _, e := range entries[:min(len(entries), touchEntries)] {
+		record := s.arena[e.offset():]
+		size := sizeOf(record)
+		sum += record[size/2] + record[size-1]
+	}
+	s.touched = sum
 }
 
 func (s *Sorter) spill() (err error) {
@@ -123,9 +119,13 @@ func (s *Sorter) spill() (err error) {
 			return err
 		}
 	}
-	s.sortEntries()
-	for _, e := range s.entries() {
-		s.runs.write(s.record(e))
+	entries := s.entries()
+	s.sortFrom(entries, 0)
+	for i, e := range entries {
+		if i%touchEntries == 0 {
+			s.touch(entries[i:])
+		}
+		s.runs.write(split(s.arena[e.offset():]))
 	}
 	s.used, s.count = 0, 0
 	return s.runs.endRun()
@@ -139,7 +139,7 @@ func (s *Sorter) Sort() error {
 	s.sorted = true
 	if s.runs == nil {
 		if first {
-			s.sortEntries()
+			s.sortFrom(s.entries(), 0)
 		}
 		return nil
 	}
@@ -153,20 +153,24 @@ func (s *Sorter) Sort() error {
 			return err
 		}
 	}
-	return s.merge.start(s.runs.runs, s.arena)
+	return s.merge.start(s.runs.runs, s.arena, s.runs.largestBytes)
 }
 
 // Next moves to the next record. After false, Err says whether that was the end.
 func (s *Sorter) Next() bool {
 	if s.runs != nil {
-		var ok bool
-		s.key, s.value, ok, s.err = s.merge.next()
-		return ok
+		r, err := s.merge.next()
+		s.key, s.value, s.err = r.key, r.value, err
+		return !r.ended && err == nil
 	}
 	if s.next == s.count {
 		return false
 	}
-	s.key, s.value = s.record(s.entries()[s.next])
+	entries := s.entries()[s.next:]
+	if s.next%touchEntries == 0 {
+		s.touch(entries)
+	}
+	s.key, s.value = split(s.arena[entries[0].offset():])
 	s.next++
 	return true
 }

@@ -5,6 +5,8 @@
 //	keyed      Snapshot.Keyed      the keys that it now owns
 //	journal    Journal.Add         the same; each record is written once, as it comes
 //	own        Snapshot.Own        those of the earlier subtasks i with i % parallelism == its index
+//	           Handle.OwnJournal   the same
+//	shared     Snapshot.Shared     what the first subtask had
 //	pending    Handle.Commits      the same
 //	splits     Snapshot.Splits     a share of them
 //

@@ -119,6 +119,7 @@ type Journal struct {
 	handle  *Handle
 	name    string
 	refs    []checkpoint.Ref
+	own     bool // its entries do not move with their keys
 	open    *checkpoint.Blob
 	through []byte // not nil once Done has been called
 }
@@ -157,7 +158,10 @@ func (j *Journal) Done(key []byte) {
 
 func (j *Journal) save(s *Snapshot) {
 	if j.open != nil {
-		j.refs, j.open = j.handle.sealKeyed(j.refs, j.open), nil
+		if j.refs, j.open = j.handle.sealKeyed(j.refs, j.open), nil; j.own {
+			last := &j.refs[len(j.refs)-1]
+			last.Low, last.High = keyed.Range(0, 1)
+		}
 	}
 	if s.Finished {
 		return

@@ -25,8 +25,9 @@ type Task struct {
 
 	// These belong to the task's goroutine, or to its stand-in under the lock.
 	superstep int
-	links     []*link // of this superstep, deepest first
-	inputLink *link   // from the input to a chained operator that heads the task
+	decide    func() (bool, error) // see EndEarly
+	links     []*link              // of this superstep, deepest first
+	inputLink *link                // from the input to a chained operator that heads the task
 	batching  batching
 	flushes   []func()
 	pace      pace
@@ -55,7 +56,7 @@ func (t *Task) Run(ctx context.Context, endpoint *netstack.Endpoint) {
 	defer t.mailbox.open(ctx)()
 
 	head.attempt(func() error { return t.connect(endpoint) })
-	for t.superstep = 0; t.superstep < t.Supersteps && ctx.Err() == nil; t.superstep++ {
+	for t.superstep = 0; t.superstep < t.Supersteps && ctx.Err() == nil && t.goesOn(); t.superstep++ {
 		t.runSuperstep()
 	}
 	head.attempt(t.awaitReaders)

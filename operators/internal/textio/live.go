@@ -26,10 +26,15 @@ type Live struct {
 	Logger   *slog.Logger
 }
 
-// Read emits the stream's lines until it ends or is drained. It opens and reads
+// Read emits the stream's lines until it ends or is drained.
+func (l Live) Read(ctx context.Context, emit func([]string) error) error {
+	return l.Text(ctx, func(text io.Reader) error { return ReadLines(text, l.Name, MaxLineBytes, emit) })
+}
+
+// Text gives read the stream's text. A drain is an error that read hands back. It opens and reads
 // on another goroutine, since a terminal or a pipe may block in a way that no
 // context ends, and the task must keep to its loop.
-func (l Live) Read(ctx context.Context, emit func([]string) error) error {
+func (l Live) Text(ctx context.Context, read func(io.Reader) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	r := &liveReader{op: l.Operator, chunks: make(chan chunk), last: '\n'}
@@ -44,7 +49,7 @@ func (l Live) Read(ctx context.Context, emit func([]string) error) error {
 	if err != nil {
 		err = fmt.Errorf("%s: %w", l.Name, err)
 	} else {
-		err = ReadLines(text, l.Name, MaxLineBytes, emit)
+		err = read(text)
 	}
 	if !errors.Is(err, errDrained) {
 		return err

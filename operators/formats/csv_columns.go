@@ -1,0 +1,91 @@
+package formats
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/jszwec/csvutil"
+)
+
+// columns are those of a struct, in the order of its fields.
+type columns struct {
+	names     []string
+	spellings []spelling
+}
+
+func columnsOf[T any]() (c columns, err error) {
+	typ := reflect.TypeFor[T]()
+	if typ.Kind() != reflect.Struct {
+		return c, fmt.Errorf("a row of CSV is a struct, and %v is not one", typ)
+	}
+	if c.names, err = csvutil.Header(new(T), "csv"); err != nil {
+		return c, err
+	} else if len(c.names) == 0 {
+		return c, fmt.Errorf("%v has no exported field", typ)
+	}
+	byName := map[string]spelling{}
+	findSpellings(typ, "", byName)
+	for _, name := range c.names {
+		if err := byName[name].check(); err != nil {
+			return c, fmt.Errorf("column %q: %w", name, err)
+		}
+		c.spellings = append(c.spellings, byName[name])
+	}
+	return c, nil
+}
+
+func findSpellings(typ reflect.Type, prefix string, byName map[string]spelling) {
+	for _, f := range reflect.VisibleFields(typ) {
+		name, options, _ := strings.Cut(f.Tag.Get("csv"), ",")
+		if inner := pointedTo(f.Type); strings.Contains(options, "inline") && inner.Kind() == reflect.Struct && inner != typ {
+			findSpellings(inner, prefix+name, byName)
+		} else if f.IsExported() {
+			byName[prefix+cmp.Or(name, f.Name)] = spellingOf(f.Type, f.Tag)
+		}
+	}
+}
+
+// A header is a row, read with some separator, as far as it names the columns.
+type header struct {
+	separator rune
+	cells     []string
+	places    []int // of each column among the cells
+	missing   []string
+	twice     string // a column that two cells name
+}
+
+func (c columns) match(separator rune, cells []string) header {
+	h := header{separator: separator, cells: slices.Clone(cells)}
+	for _, name := range c.names {
+		// A cell with the very name wins over one that only resembles it.
+		names := func(cell string) bool { return cell == name }
+		if !slices.ContainsFunc(cells, names) {
+			names = func(cell string) bool { return plainName(cell) == plainName(name) }
+		}
+		place := slices.IndexFunc(cells, names)
+		if h.places = append(h.places, place); place < 0 {
+			h.missing = append(h.missing, name)
+		} else if slices.ContainsFunc(cells[place+1:], names) {
+			h.twice = name
+		}
+	}
+	return h
+}
+
+// plainName makes "Order ID" and order_id the same.
+func plainName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || strings.ContainsRune("_-\"\ufeff", r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+}
+
+func (h header) isBetterThan(other header) bool {
+	return other.cells == nil || cmp.Or(len(other.missing)-len(h.missing), len(h.cells)-len(other.cells)) > 0
+}

@@ -1,0 +1,68 @@
+package operators
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+)
+
+// An OutputFormat makes bytes of records, for [WriteFiles].
+type OutputFormat[T any] struct {
+	Name string
+	// Check, if set, is called while the job is planned. Its error refuses the job.
+	Check func() error
+	// Header begins every part, also one without records.
+	Header []byte
+	// NewEncoder is called by each subtask. The function that it returns writes all
+	// of one record to w, which is a buffer, and holds nothing back.
+	NewEncoder func(w io.Writer) func(v T) error
+}
+
+// WriteFiles is [WriteLines] in another format.
+func WriteFiles[T any](in Stream[T], format OutputFormat[T], dir string) Stream[struct{}] {
+	state := fmt.Sprintf("pieces of files as %s with the header %q", format.Name, format.Header)
+	return addPartSink(in, "WriteFiles", format.Name, state, dir, func() Sink[T] { return &formatSink[T]{format: format} }).set(func(n *node) {
+		n.check = format.Check
+	})
+}
+
+type formatSink[T any] struct {
+	format OutputFormat[T]
+	encode func(T) error
+	file   *os.File
+	buffer bytes.Buffer
+}
+
+func (s *formatSink[T]) Setup(t *TaskContext) (err error) {
+	s.buffer.Write(s.format.Header)
+	s.encode = s.format.NewEncoder(&s.buffer)
+	s.file, err = t.openPart(len(s.format.Header), s.flush)
+	return err
+}
+
+func (s *formatSink[T]) flush() error {
+	_, err := s.buffer.WriteTo(s.file)
+	return err
+}
+
+func (s *formatSink[T]) Collect(v T) error {
+	if err := s.encode(v); err != nil || s.buffer.Len() < lineBufferBytes {
+		return err
+	}
+	return s.flush()
+}
+
+func (s *formatSink[T]) Finish() error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.file.Sync()
+}
+
+func (s *formatSink[T]) Cleanup() error {
+	if s.file == nil {
+		return nil
+	}
+	return s.file.Close()
+}
