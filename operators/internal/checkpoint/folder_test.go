@@ -1,0 +1,36 @@
+package checkpoint
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/operators/internal/folder"
+)
+
+// The simulation seldom pauses a coordinator between its manifest and its pruning for that long.
+func TestAPredecessorThatWakesToPruneSparesItsSuccessor(t *testing.T) {
+	dir := t.TempDir()
+	attempt := func(id int64) (f *Folder, state string) {
+		f, err := Load(OnDisk(folder.Under(nil), dir))
+		require.NoError(t, err)
+		require.NoError(t, f.Claim("job"))
+		state = filepath.Join(dir, fmt.Sprintf(blobName, f.Attempt(), id-1, "a"))
+		require.NoError(t, os.WriteFile(state, nil, 0o600))
+		require.NoError(t, f.Complete(&Manifest{ID: id}))
+		return f, state
+	}
+	paused, unused := attempt(1)
+	_, successors := attempt(2)
+
+	require.NoError(t, paused.Prune())
+	assert.NoFileExists(t, unused)
+	assert.FileExists(t, successors)
+	found, err := Load(paused.Disk)
+	require.NoError(t, err)
+	assert.EqualValues(t, 2, found.Latest.ID)
+}
