@@ -35,7 +35,7 @@ func (j *Job) newAttempt(r roll) *attempt {
 	a.ctx, a.cancel = context.WithCancelCause(context.Background())
 	n, out := j.node, &output{attempt: a}
 	a.participant = operators.NewParticipant(operators.ParticipantConfig{
-		Rank: n.cfg.Rank, Nodes: len(n.addrs), Name: n.describe,
+		Rank: n.cfg.Rank, Nodes: n.nodes, Name: n.describe,
 		Send: func(data []byte) { n.control.Broadcast(message{Commit: &commitMessage{j.id, r, data}}) },
 		Stopping: func(cause *operators.Failure) {
 			if j.mayRestart(a, cause) {
@@ -61,7 +61,7 @@ func (j *Job) newAttempt(r roll) *attempt {
 			j.update(func() { j.restarting = nil })
 			// Rank 0's instance keeps two runs that share an output folder apart.
 			return out.carry("run", func() error {
-				return execution.Run(a.ctx, a.id()+"-"+a.members[0].Instance, n.control.Endpoint(), n.addrs)
+				return execution.Run(a.ctx, a.id()+"-"+a.members[0].Instance, n.control.Endpoint(), a.addrs())
 			})
 		},
 		Commit: func(_ context.Context, execution *operators.Execution) error {
@@ -72,6 +72,13 @@ func (j *Job) newAttempt(r roll) *attempt {
 }
 
 func (a *attempt) id() string { return fmt.Sprint(a.job.id, "-", a.Restarts, a.Processes) }
+
+func (a *attempt) addrs() (addrs []string) {
+	for _, member := range a.members {
+		addrs = append(addrs, member.Addr)
+	}
+	return addrs
+}
 
 // run returns the attempt's root cause, or nil, once it has cleaned up.
 func (a *attempt) run() *operators.Failure {

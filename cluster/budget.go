@@ -54,7 +54,7 @@ func (a *attempt) defaultParallelism(job *operators.Job) int {
 // budget that would do. The endpoint could only say what the next partition needs.
 func (a *attempt) reserveChannels(job *operators.Job, parallelism int) error {
 	j, n := a.job, a.job.node
-	plan, err := job.Plan(parallelism, len(n.addrs))
+	plan, err := job.Plan(parallelism, n.nodes)
 	if err != nil {
 		return err
 	}

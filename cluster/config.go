@@ -65,12 +65,12 @@ func (c Config) validate() error {
 }
 
 // check finds the mistakes in s that show without touching a file or a peer.
-func (c Config) check(s Submission) error {
+func (c Config) check(s Submission, nodes int) error {
 	job, err := s.Build(c.Jobs)
 	if err != nil {
 		return err
 	}
-	if _, err := job.Plan(max(s.Parallelism, 1), max(len(c.Peers), 1)); err != nil {
+	if _, err := job.Plan(max(s.Parallelism, 1), max(nodes, 1)); err != nil {
 		return invalidError{err}
 	}
 	return nil

@@ -65,7 +65,7 @@ func newJob(n *Node, a announcement, joinTimeout time.Duration) *Job {
 		checkpoints: env.Checkpoints, joinTimeout: joinTimeout, gathers: a.Again,
 		node: n, id: a.ID, origin: a.Origin, submission: a.Submission, follower: a.Follower, started: time.Now(),
 		output: make(chan []byte), done: make(chan struct{}), drain: make(chan struct{}),
-		shares: make([]share, len(n.addrs)), changed: make(chan struct{}),
+		shares: make([]share, n.nodes), changed: make(chan struct{}),
 	}
 	j.ctx, j.cancel = context.WithCancelCause(context.Background())
 	j.attempt = j.newAttempt(roll{})
@@ -133,7 +133,7 @@ func (n *Node) blame(err error) *operators.Failure {
 	if strings.Contains(f.Text, "path escapes from parent") {
 		f.Text += "; paths must be relative to the node's --data-dir, and stay inside it"
 	}
-	if len(n.addrs) > 1 {
+	if n.nodes > 1 {
 		f.Text = n.describe(n.cfg.Rank) + ": " + f.Text
 	}
 	return f

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/sluice/sluice/cluster/internal/build"
 	"github.com/sluice/sluice/cluster/internal/control"
+	"github.com/sluice/sluice/cluster/internal/rendezvous"
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/netstack/logqueue"
 	"github.com/sluice/sluice/operators"
@@ -31,7 +33,8 @@ type Node struct {
 	cfg     Config
 	log     *slog.Logger
 	control *control.Plane[message]
-	addrs   []string // by rank
+	nodes   int
+	meeting *rendezvous.Meeting // nil with a list of peers
 	maxJobs int
 	history int
 
@@ -51,8 +54,12 @@ type Node struct {
 }
 
 // listen makes a node that does not talk to its peers before start.
-func listen(ctx context.Context, cfg Config, terms []control.Term) (*Node, error) {
-	if err := cfg.validate(); err != nil {
+func listen(ctx context.Context, cfg Config, terms []control.Term, meeting *rendezvous.Meeting) (*Node, error) {
+	var advertise func(net.Addr) string
+	if meeting != nil {
+		terms = append(terms, control.Term{Name: "run", Value: meeting.Name()})
+		advertise = func(bound net.Addr) string { return rendezvous.Reachable(ctx, cfg.Listen, bound) }
+	} else if err := cfg.validate(); err != nil {
 		return nil, err
 	}
 	if len(cfg.Peers) > 1 {
@@ -62,22 +69,18 @@ func listen(ctx context.Context, cfg Config, terms []control.Term) (*Node, error
 		}
 		terms = append([]control.Term{{Name: "build", Value: id}}, terms...)
 	}
-	n := &Node{cfg: cfg, ended: map[State]int64{}}
+	n := &Node{cfg: cfg, nodes: max(len(cfg.Peers), 1), meeting: meeting, ended: map[State]int64{}}
 	n.log = n.queued(cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)))
 	n.cfg.Environment.Logger = n.queued(cmp.Or(cfg.Environment.Logger, n.log))
 	var err error
 	n.control, err = control.Listen(ctx, control.Config[message]{
 		Peers: cfg.Peers, Rank: cfg.Rank, Listen: cfg.Listen, Endpoint: cfg.Endpoint,
-		Logger: n.log, Terms: terms, Receive: n.receive, Lost: n.lost,
+		Logger: n.log, Terms: terms, Advertise: advertise, Receive: n.receive, Lost: n.lost,
 	})
 	if err != nil {
 		return nil, err
 	}
-	members, _ := n.control.Members()
-	for _, member := range members {
-		n.addrs = append(n.addrs, member.Addr)
-	}
-	n.loads = make([]heardLoad, len(members))
+	n.loads = make([]heardLoad, n.nodes)
 	n.open, n.beginClose = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	return n, nil
@@ -96,6 +99,9 @@ func (n *Node) start() {
 	n.control.Start()
 	n.pulsing.Go(func() { n.pulseLoop(ctx) })
 	n.pulsing.Go(func() { n.logMembers(ctx) })
+	if n.meeting != nil {
+		n.pulsing.Go(func() { n.locatePeers(ctx, n.meeting) })
+	}
 }
 
 // Close fails the running jobs, on every node, and leaves the cluster. Those with checkpoints are suspended.
@@ -195,7 +201,9 @@ func (n *Node) lost(rank int, cause error) {
 	}
 }
 
-func (n *Node) describe(rank int) string { return fmt.Sprintf("rank %d (%s)", rank, n.addrs[rank]) }
+func (n *Node) describe(rank int) string {
+	return fmt.Sprintf("rank %d (%s)", rank, cmp.Or(n.control.Addr(rank), "no address yet"))
+}
 
 // missing names the members that are not up, and is empty if there are none.
 func (n *Node) missing(members []control.Member) string {

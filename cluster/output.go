@@ -90,8 +90,8 @@ func (o *output) partitionID(rank int) string {
 
 func (o *output) collect(ctx context.Context) error {
 	n := o.job.node
-	sources := make([]netstack.Source, len(n.addrs))
-	for rank, addr := range n.addrs {
+	sources := make([]netstack.Source, n.nodes)
+	for rank, addr := range o.addrs() {
 		sources[rank].Partition = o.partitionID(rank)
 		if rank != n.cfg.Rank {
 			sources[rank].Addr = addr

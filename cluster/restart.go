@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -79,7 +80,7 @@ func (j *Job) gather(restarts int) (*attempt, *verdict) {
 		case ready:
 			a.members = members
 			return a, nil
-		case j.alone && j.isDone():
+		case j.alone && n.cfg.isDone(j.submission, n.log):
 			return nil, &verdict{}
 		case j.alone && n.control.Refused() != nil && n.missing(members) != "":
 			n.linger(j.ctx)
@@ -133,15 +134,15 @@ func processesOf(members []control.Member) string {
 }
 
 // isDone reports whether the job has succeeded without this process, whose peers have then gone for good.
-func (j *Job) isDone() bool {
-	if j.checkpoints.Dir == "" || j.node.cfg.Environment.Root != nil {
+func (c Config) isDone(s Submission, log *slog.Logger) bool {
+	if s.CheckpointDir == "" || c.Environment.Root != nil {
 		return false
 	}
-	found, err := operators.ReadCheckpoints(j.checkpoints.Dir)
-	if err != nil || !found.Done || found.Job != j.submission.Job {
+	found, err := operators.ReadCheckpoints(s.CheckpointDir)
+	if err != nil || !found.Done || found.Job != s.Job {
 		return false
 	}
-	j.node.log.Info("the job is done already", "job", found.Job, "folder", j.checkpoints.Dir)
+	log.Info("the job is done already", "job", found.Job, "folder", s.CheckpointDir)
 	return true
 }
 

@@ -11,6 +11,8 @@ import (
 // RunConfig configures one process's share of one job.
 type RunConfig struct {
 	Config
+	// Rendezvous, if it has a Dir, stands in for Peers.
+	Rendezvous Rendezvous
 	// JoinTimeout bounds the wait for the other nodes, and before that for this
 	// node's own name to resolve. The default is two minutes.
 	JoinTimeout time.Duration
@@ -27,14 +29,16 @@ type RunConfig struct {
 // With checkpoints and restarts, a process that is lost may be started again
 // alone, and the others wait up to JoinTimeout for it.
 func Run(ctx context.Context, s Submission, cfg RunConfig) error {
-	if err := cfg.check(s); err != nil {
+	if err := cfg.check(s, max(len(cfg.Peers), min(cfg.Rendezvous.Nodes, maxNodes))); err != nil {
 		return err
 	}
 	timeout := cmp.Or(cfg.JoinTimeout, 2*time.Minute)
 	starting, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("gave up after %v", timeout))
 	defer cancel()
-	n, err := listen(starting, cfg.Config, s.terms())
-	if err != nil {
+	n, err := cfg.newNode(starting, s)
+	if errors.Is(err, errDone) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 
@@ -69,4 +73,19 @@ func Run(ctx context.Context, s Submission, cfg RunConfig) error {
 	default:
 		return errors.Join(context.Cause(job.ctx), stuck)
 	}
+}
+
+func (c RunConfig) newNode(ctx context.Context, s Submission) (*Node, error) {
+	if c.Rendezvous.Dir == "" {
+		return listen(ctx, c.Config, s.terms(), nil)
+	}
+	cfg, meeting, err := c.meet(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	n, err := listen(ctx, cfg, s.terms(), meeting)
+	if err != nil {
+		meeting.Withdraw()
+	}
+	return n, err
 }

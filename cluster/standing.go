@@ -54,7 +54,7 @@ func Start(ctx context.Context, cfg NodeConfig) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n, err := listen(ctx, cfg.Config, []control.Term{{Name: "job"}})
+	n, err := listen(ctx, cfg.Config, []control.Term{{Name: "job"}}, nil)
 	if err != nil {
 		return nil, errors.Join(err, closeRoots())
 	}
@@ -91,7 +91,7 @@ func (n *Node) Submit(s Submission, follow bool) (*Job, error) {
 	if err := jsontext.Check(s.Args); err != nil {
 		return nil, invalidError{err}
 	}
-	if err := n.cfg.check(s); err != nil {
+	if err := n.cfg.check(s, n.nodes); err != nil {
 		return nil, err
 	}
 	a := announcement{ID: strings.ToLower(rand.Text()[:10]), Submission: s, Origin: n.cfg.Rank}

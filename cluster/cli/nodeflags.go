@@ -22,6 +22,7 @@ import (
 type nodeFlags struct {
 	flags      *pflag.FlagSet
 	peers      []string
+	rendezvous cluster.Rendezvous // only run has flags for it
 	rank       int
 	listen     string
 	endpoint   options.Endpoint
@@ -34,7 +35,7 @@ type nodeFlags struct {
 func (f *nodeFlags) register(flags *pflag.FlagSet) {
 	f.flags = flags
 	flags.StringSliceVar(&f.peers, "peers", nil, "every node's `host:port`, with commas between, in the order of their ranks")
-	flags.IntVar(&f.rank, "rank", 0, "this node's place in --peers, from 0 (default: from the launcher)")
+	flags.IntVar(&f.rank, "rank", 0, "this node's place among the peers, from 0 (default: from the launcher)")
 	flags.StringVar(&f.listen, "listen", "", "`address` to listen on (default: this node's in --peers)")
 	f.endpoint.Register(flags)
 	flags.Var(&f.sortMemory, "sort-memory", "memory for each subtask that sorts, past which it spills to disk; 0 is a sixteenth of the memory for each core, from 32 MiB to 512 MiB")
@@ -83,6 +84,12 @@ func (f *nodeFlags) logger(w io.Writer, level slog.Level) *slog.Logger {
 }
 
 func (f *nodeFlags) findRank(peers int, log *slog.Logger) (int, error) {
+	if f.flags.Changed("rendezvous") {
+		return f.completeRendezvous()
+	}
+	if f.flags.Changed("nodes") || f.flags.Changed("run-id") {
+		return 0, options.Usagef("--nodes and --run-id need --rendezvous")
+	}
 	if f.flags.Changed("rank") {
 		if peers == 0 {
 			return 0, options.Usagef("--rank needs --peers")

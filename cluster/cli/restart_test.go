@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -43,21 +44,24 @@ type steadyRanks struct {
 	dir   string
 	peers []string
 	args  []string
+	place func() []string // the flags that say where the others are
 }
 
 const steadyCount = 90_000
 
 func newSteadyRanks(t *testing.T, args ...string) *steadyRanks {
-	return &steadyRanks{t, t.TempDir(), clustertest.Addrs(t, 3), args}
+	r := &steadyRanks{t: t, dir: t.TempDir(), peers: clustertest.Addrs(t, 3), args: args}
+	r.place = func() []string { return []string{"--peers", strings.Join(r.peers, ",")} }
+	return r
 }
 
 func (r *steadyRanks) checkpoints() string { return filepath.Join(r.dir, "checkpoints") }
 
 func (r *steadyRanks) start(rank int) *clustertest.Process {
-	return clustertest.Spawn(r.t, "sluice", append([]string{
+	return clustertest.Spawn(r.t, "sluice", slices.Concat([]string{
 		"run", "steady", "--count", fmt.Sprint(steadyCount), "--output", filepath.Join(r.dir, "out"), "--parallelism", fmt.Sprint(len(r.peers)),
-		"--checkpoint-dir", r.checkpoints(), "--checkpoint-interval=50ms", "--peers", strings.Join(r.peers, ","), "--rank", strconv.Itoa(rank),
-	}, r.args...)...)
+		"--checkpoint-dir", r.checkpoints(), "--checkpoint-interval=50ms", "--rank", strconv.Itoa(rank),
+	}, r.place(), r.args)...)
 }
 
 func (r *steadyRanks) startAll() (ranks []*clustertest.Process) {

@@ -26,13 +26,14 @@ func (p program) runCommand() *cobra.Command {
 		Short: "Run a job in this process, or as one process of several",
 		Long: `Run a job in this process, or as one process of several.
 
-With --peers, start the same command on every machine, in any order. Each
-process takes its rank from --rank, or from Open MPI, MPICH, srun or Kubernetes,
-prints its own subtasks' results, and exits with the status of the whole job.`,
+With --rendezvous or --peers, start the same command on every machine, in any
+order. Each process takes its rank from --rank or from its launcher, prints its
+own subtasks' results, and exits with the status of the whole job.`,
 		Example: p.examples(p.jobExample("run"), p.jobExample("run")+" --peers 127.0.0.1:7100,127.0.0.1:7101 --rank 0"),
 	}
 	flags := cmd.PersistentFlags()
 	node.register(flags)
+	registerRendezvous(flags, &node.rendezvous)
 	web.register(flags, "", "`address` at which to serve the dashboard and the API while the job runs")
 	flags.BoolVar(&drain, "drain", false, "on the first Ctrl-C or SIGTERM, end the endless sources and let the job finish and commit")
 	flags.IntVar(&localNodes, "local-nodes", 1, "nodes to run within this process, joined by TCP")
@@ -40,15 +41,18 @@ prints its own subtasks' results, and exits with the status of the whole job.`,
 
 	p.addJobs(cmd, &s, func(cmd *cobra.Command) error {
 		cfg, err := node.config(p)
+		alone := len(cfg.Peers) == 0 && node.rendezvous.Dir == ""
 		switch {
 		case err != nil:
 			return err
 		case joinTimeout <= 0:
 			return options.Usagef("--join-timeout must be above zero")
-		case len(cfg.Peers) == 0 && cfg.Listen != "":
-			return options.Usagef("--listen needs --peers")
+		case alone && cfg.Listen != "":
+			return options.Usagef("--listen needs --peers or --rendezvous")
 		case localNodes != 1 && len(cfg.Peers) > 0:
 			return options.Usagef("--local-nodes and --peers exclude each other")
+		case localNodes != 1 && !alone:
+			return options.Usagef("--local-nodes and --rendezvous exclude each other")
 		case localNodes != 1 && web.addr != "":
 			return options.Usagef("--local-nodes and --http exclude each other")
 		}
@@ -57,10 +61,10 @@ prints its own subtasks' results, and exits with the status of the whole job.`,
 			cfg.Environment.Drain = p.signals.drain
 			p.signals.drainFirst.Store(true)
 		}
-		if len(cfg.Peers) == 0 && web.addr == "" {
+		if alone && web.addr == "" {
 			err = p.runLocally(cmd.Context(), s, cfg, localNodes)
 		} else {
-			err = p.runAsNode(cmd.Context(), s, cluster.RunConfig{Config: cfg, JoinTimeout: joinTimeout}, web)
+			err = p.runAsNode(cmd.Context(), s, cluster.RunConfig{Config: cfg, Rendezvous: node.rendezvous, JoinTimeout: joinTimeout}, web)
 		}
 		p.console.endProgress(err == nil)
 		return err

@@ -18,11 +18,14 @@ func TestOpenMPI(t *testing.T) {
 	t.Parallel()
 	clustertest.Need(t, "mpirun.openmpi")
 	input, requireCounts := dictionary(t)
-	out := t.TempDir()
-	require.Zero(t, newHost(t).spawn(t,
-		"mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo", "-n", "3", "--bind-to", "none",
-		"sluice", "run", "wordcount", "--input", input, "--output", out, "--peers=127.0.0.1:7100,127.0.0.1:7101,127.0.0.1:7102").ExitCode())
-	requireCounts(out)
+	h, meet := newHost(t), "--rendezvous="+t.TempDir()
+	for _, place := range []string{"--peers=127.0.0.1:7100,127.0.0.1:7101,127.0.0.1:7102", meet, meet} {
+		out := t.TempDir()
+		require.Zero(t, h.spawn(t,
+			"mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--mca", "oob_tcp_if_include", "lo", "-n", "3", "--bind-to", "none",
+			"sluice", "run", "wordcount", "--input", input, "--output", out, place).ExitCode())
+		requireCounts(out)
+	}
 }
 
 // The nodes' names do not resolve, as on many real clusters.
@@ -60,7 +63,7 @@ func TestSlurm(t *testing.T) {
 		assert.Equal(c, "3 idle\n", run(c, hosts[0].command(slurm("sinfo", "-ho", "%D %t")...)...))
 	})
 
-	status := hosts[0].spawn(t, slurm("sbatch", "--wait", "--nodes=3", "--output", log,
+	status := hosts[0].spawn(t, slurm("sbatch", "--wait", "--nodes=3", "--output", log, "--chdir", t.TempDir(),
 		"sluice.sbatch", "wordcount", "--input", input, "--output", out)...).ExitCode()
 	require.Zero(t, status, run(t, "cat", log))
 	requireCounts(out)

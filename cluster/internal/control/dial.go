@@ -1,6 +1,7 @@
 package control
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -14,24 +15,45 @@ var (
 	errHungUp = errors.New("it has ended the control conversation")
 )
 
-func (p *Plane[M]) dialLoop(rank int, addr string) {
-	for {
-		err := reason(p.dial(rank, addr))
-		p.update(err, func() {
-			// The peer does not count as met: it learns of this only by dialling too.
-			if errors.Is(err, netstack.ErrMismatch) {
-				p.refusal = refusef("cannot join rank %d (%s): %v", rank, addr, err)
-			}
-			member := &p.members[rank]
-			member.Instance = ""
-			if member.Err == nil || errors.Is(err, netstack.ErrMismatch) {
-				member.Err = err
-			}
-		})
+func (p *Plane[M]) dialLoop(rank int) {
+	for p.ctx.Err() == nil {
+		ctx, cancel := context.WithCancel(p.ctx)
+		p.mu.Lock()
+		addr := p.members[rank].Addr
+		p.redial[rank] = cancel
+		p.mu.Unlock()
+		if addr != "" {
+			p.dialEnded(rank, addr, reason(p.dial(ctx, rank, addr)))
+		}
 		select {
-		case <-p.ctx.Done():
-			return
+		case <-ctx.Done():
 		case <-time.After(retryInterval):
+		}
+		cancel()
+	}
+}
+
+func (p *Plane[M]) dialEnded(rank int, addr string, err error) {
+	p.update(err, func() {
+		member := &p.members[rank]
+		member.Instance = ""
+		// The peer does not count as met: it learns of this only by dialling too.
+		if errors.Is(err, netstack.ErrMismatch) {
+			p.refusal, member.Err = refusef("cannot join rank %d (%s): %v", rank, addr, err), err
+		} else if member.Err == nil && member.Addr == addr {
+			member.Err = err
+		}
+	})
+}
+
+// Locate gives the address at which a rank is to be dialled from now on, unless it is up.
+func (p *Plane[M]) Locate(rank int, addr string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if member := &p.members[rank]; !member.Up && member.Addr != addr {
+		member.Addr, member.Instance = addr, ""
+		if redial := p.redial[rank]; redial != nil {
+			redial()
 		}
 	}
 }
@@ -49,8 +71,8 @@ func reason(err error) error {
 }
 
 // dial listens to the node at addr until the conversation ends, and returns why it did.
-func (p *Plane[M]) dial(rank int, addr string) error {
-	c, err := openConversation(p.ctx, p.ep, netstack.Source{Addr: addr, Partition: conversationPrefix + rand.Text()})
+func (p *Plane[M]) dial(ctx context.Context, rank int, addr string) error {
+	c, err := openConversation(ctx, p.ep, netstack.Source{Addr: addr, Partition: conversationPrefix + rand.Text()})
 	if err != nil {
 		return err
 	}
@@ -70,7 +92,11 @@ func (p *Plane[M]) dial(rank int, addr string) error {
 		p.refuse(rank, refusal)
 		return refusal
 	}
-	p.update(nil, func() { p.members[rank].Instance, p.members[rank].Cores = theirs.Instance, theirs.Cores })
+	p.update(nil, func() {
+		if member := &p.members[rank]; member.Addr == addr {
+			member.Instance, member.Cores = theirs.Instance, theirs.Cores
+		}
+	})
 	for {
 		message, err := receive[M](c)
 		if errors.Is(err, io.EOF) {

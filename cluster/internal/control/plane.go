@@ -36,6 +36,9 @@ type Config[M any] struct {
 	Endpoint netstack.Config
 	Logger   *slog.Logger
 	Terms    []Term // the list of peers is added
+	// Advertise, if set, makes this node's address of the one that it has bound. Peers
+	// then holds empty addresses, which [Plane.Locate] fills in.
+	Advertise func(bound net.Addr) string
 
 	// Receive and Lost must not block. Lost follows the last Receive from a
 	// peer that left in good order.
@@ -69,6 +72,7 @@ type Plane[M any] struct {
 
 	mu       sync.Mutex // never held while calling out
 	members  []Member   // Instance is set while the dialled conversation is open
+	redial   []func()   // by rank: ends the present attempt to dial
 	outboxes map[string]*outbox[M]
 	refusal  error
 	changed  chan struct{}
@@ -83,10 +87,11 @@ func Listen[M any](ctx context.Context, cfg Config[M]) (*Plane[M], error) {
 		self:     hello{Instance: strings.ToLower(rand.Text()[:12]), Rank: cfg.Rank, Cores: runtime.GOMAXPROCS(0)},
 		leaving:  make(chan struct{}),
 		requests: make(chan netstack.Source, maxConversations(len(cfg.Peers))),
+		redial:   make([]func(), len(cfg.Peers)),
 		outboxes: map[string]*outbox[M]{},
 		changed:  make(chan struct{}),
 	}
-	peers := cfg.Peers
+	peers := slices.Clone(cfg.Peers)
 	if len(peers) == 0 {
 		peers = []string{cmp.Or(cfg.Listen, "127.0.0.1:0")}
 	}
@@ -98,9 +103,12 @@ func Listen[M any](ctx context.Context, cfg Config[M]) (*Plane[M], error) {
 	if len(cfg.Peers) == 0 {
 		peers[0] = p.ep.Addr().String()
 	}
+	p.self.Terms = append(slices.Clone(cfg.Terms), Term{"list of peers", strings.Join(peers, ",")})
+	if cfg.Advertise != nil {
+		peers[cfg.Rank] = cfg.Advertise(p.ep.Addr())
+	}
 	hostname, _ := os.Hostname() // only for messages
 	p.self.Addr, p.self.Process = peers[cfg.Rank], fmt.Sprintf("process %d on %s", os.Getpid(), hostname)
-	p.self.Terms = append(slices.Clone(cfg.Terms), Term{"list of peers", strings.Join(peers, ",")})
 	for _, addr := range peers {
 		p.members = append(p.members, Member{Addr: addr})
 	}
@@ -137,11 +145,11 @@ func (p *Plane[M]) Start() {
 	for rank, addr := range p.cfg.Peers {
 		switch {
 		case rank != p.self.Rank:
-			p.dialling.Go(func() { p.dialLoop(rank, addr) })
-		case p.cfg.Listen != "":
+			p.dialling.Go(func() { p.dialLoop(rank) })
+		case p.cfg.Listen != "" && p.cfg.Advertise == nil:
 			// This node has not bound its rank's address, so another may have.
 			// Only a refusal matters here, and dial records that.
-			p.dialling.Go(func() { _ = p.dial(rank, addr) })
+			p.dialling.Go(func() { _ = p.dial(p.ctx, rank, addr) })
 		}
 	}
 }
@@ -159,6 +167,13 @@ func (p *Plane[M]) Members() ([]Member, <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clone(p.members), p.changed
+}
+
+// Addr returns a rank's address.
+func (p *Plane[M]) Addr(rank int) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.members[rank].Addr
 }
 
 // Refused returns the latest [Refusal] between this node and another, or nil.
@@ -189,7 +204,7 @@ func (p *Plane[M]) update(cause error, change func()) {
 	p.mu.Unlock()
 
 	for _, rank := range joined {
-		p.log.Debug("node joined", "peer", rank, "addr", p.cfg.Peers[rank])
+		p.log.Debug("node joined", "peer", rank)
 	}
 	for _, rank := range lost {
 		p.cfg.Lost(rank, cause)
