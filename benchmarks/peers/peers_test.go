@@ -49,7 +49,7 @@ func TestEveryCaseHasAPlaceOnThePage(t *testing.T) {
 	for _, c := range cases {
 		stored[c.name] = result{Samples: map[string][]sample{}}
 		for _, e := range c.entrants {
-			stored[c.name].Samples[e.label] = []sample{{RecordsPerSec: 1, BytesPerSec: 1, P50: 1, PeakRSSBytes: 1, CPUNsPerByte: 1, Flows: []report.Flow{{Share: 1}}, Variants: make([]report.Variant, 1)}}
+			stored[c.name].Samples[e.label] = []sample{{RecordsPerSec: 1, BytesPerSec: 1, P50: 1, Seconds: 1, PeakRSSBytes: 1, CPUNsPerByte: 1, Flows: []report.Flow{{Share: 1}}, Variants: make([]report.Variant, 1)}}
 		}
 	}
 	require.NoError(t, stored.save(docs))

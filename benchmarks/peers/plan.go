@@ -16,6 +16,7 @@ const (
 	flinkSection = "flink"
 	sweepSection = "sweeps"
 	mapSection   = "map"
+	batchSection = "batch"
 	linkSection  = "paths"
 	// headlineCases stands for the cases of the first chart.
 	headlineCases = "headline"
@@ -46,7 +47,8 @@ func sluice(label, args string) entrant {
 func throughput(label, args string) entrant {
 	return sluice(label, strings.TrimSpace("throughput "+args))
 }
-func peer(label, args string) entrant { return entrant{label: label, command: "peer " + args} }
+func batch(label, args string) entrant { return entrant{label: label, command: "batch " + args} }
+func peer(label, args string) entrant  { return entrant{label: label, command: "peer " + args} }
 
 func (e entrant) at(curve string, x int) entrant {
 	e.curve, e.x = curve, float64(x)
@@ -184,6 +186,20 @@ var cases = []benchCase{
 	}, ""},
 	{sweepSection, "checkpoints-flink", "The same on Flink", recordRate, []entrant{
 		{label: "without", command: "flink wordcount TENFOLD"}, {label: "with", command: "flink wordcount TENFOLD 1000"},
+	}, ""},
+
+	{batchSection, "batch-wordcount", "Word count of ten copies of the dictionary", wallTime, []entrant{
+		batch("Sluice", "wordcount sluice --binary SLUICE"), batch("one thread with a map", "wordcount plain"),
+	}, ""},
+	{batchSection, "batch-pagerank", "Ten steps of PageRank over a million edges", wallTime, []entrant{
+		batch("Sluice", "pagerank sluice"), batch("one thread with maps", "pagerank plain"), batch("one thread with slices", "pagerank dense"),
+	}, ""},
+	{batchSection, "batch-sort", "Sorting 1 GB of lines in 128 MiB", wallTime, []entrant{
+		batch("Sluice", "sort sluice --binary SLUICE"), batch("GNU sort", "sort gnu"), batch("Spark, in 1 GiB", "sort spark"),
+		batch("Sluice, three ranks", "sort sluice --binary SLUICE --ranks 3"),
+	}, ""},
+	{batchSection, "batch-scaling", "Sorting ten times as much", peakMemory, []entrant{
+		batch("1 GB", "sort sluice --binary SLUICE"), batch("10 GB", "sort sluice --binary SLUICE --size 10000"),
 	}, ""},
 
 	{mapSection, "map-calls", "map against mapPartition", metric{}, []entrant{sluice("Sluice", "job map")}, ""},

@@ -29,6 +29,8 @@ type sample struct {
 	CPUNsPerByte    float64          `json:"cpu_ns_per_byte,omitzero"`
 	Flows           []report.Flow    `json:"flows,omitzero"`
 	Store           report.Store     `json:"store,omitzero"`
+	Seconds         float64          `json:"seconds,omitzero"`
+	CPUSeconds      float64          `json:"cpu_seconds,omitzero"`
 	PeakRSSBytes    float64          `json:"peak_rss_bytes,omitzero"`
 }
 
@@ -108,6 +110,8 @@ var (
 	cpuPerByte    = metric{"CPU ns per byte", func(s sample) float64 { return s.CPUNsPerByte }, true}
 	timesPlain    = metric{"times a plain file", func(s sample) float64 { return s.Store.TimesPlain }, true}
 	descriptors   = metric{"descriptors", func(s sample) float64 { return float64(s.Store.PeakDescriptors) }, true}
+	wallTime      = metric{"seconds", func(s sample) float64 { return s.Seconds }, true}
+	cpuTime       = metric{"CPU seconds", func(s sample) float64 { return s.CPUSeconds }, true}
 	mainShare     = metric{"% of the bytes", func(s sample) float64 { return 100 * s.Flows[0].Share }, false}
 )
 

@@ -55,6 +55,8 @@ func (e entrant) code() string { return "`" + e.command + "`" }
 func caseTable(c benchCase, r result) string {
 	others := []metric{allocations, peakMemory}
 	switch {
+	case c.section == batchSection:
+		others = slices.DeleteFunc([]metric{wallTime, cpuTime, peakMemory}, func(m metric) bool { return m.unit == c.metric.unit })
 	case c.metric.unit == medianLatency.unit:
 		others = []metric{tailLatency}
 	case c.metric.unit != payloadRate.unit && c.metric.unit != recordRate.unit:

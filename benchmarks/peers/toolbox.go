@@ -42,8 +42,11 @@ func newToolbox(ctx context.Context, s settings, dir string) toolbox {
 		})
 	}
 	credentials := file("tls.pem", writeCredentials)
+	ours := program(root, "./cmd/sluice")
 	return toolbox{
-		"sluice":    program(root, "./cmd/sluice"),
+		"sluice":    ours,
+		"SLUICE":    ours,
+		"batch":     program(".", "./batch"),
 		"peer":      program(".", "./peer"),
 		"mariadb":   program(".", "./mariadb"),
 		"arrow":     program(".", "./arrow"),
