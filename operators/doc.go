@@ -30,6 +30,6 @@
 //
 // # Not promised
 //
-// The order of keys, and of records from different subtasks, may differ
-// from run to run. The running [Sum] and [Reduce] keep every key in memory.
+// Without [SortBy], the order of keys, and of records from different subtasks, may
+// differ from run to run. The running [Sum] and [Reduce] keep every key in memory.
 package operators

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"math"
 	"runtime"
 	"sync"
 
@@ -8,15 +9,20 @@ import (
 )
 
 const (
-	minDefaultSortMemory, maxDefaultSortMemory = 32 << 20, 512 << 20
+	minDefaultSortMemory = 32 << 20
+	maxDefaultSortMemory = min(512<<20, math.MaxInt/64) // 32 bits have few addresses to spare
 	// machineShare divides a core's share of the memory. It leaves room for several
 	// operators that sort, for the collector, and for other processes.
 	machineShare = 16
 )
 
-// defaultSortMemory follows the container's limit, or else the machine's memory.
+// defaultSortMemory follows the machine's memory, or the container's limit if that is less.
 // A sorter takes up only as much of it as it fills.
 var defaultSortMemory = sync.OnceValue(func() int64 {
-	total, _ := memlimit.ApplyFallback(memlimit.FromCgroup, memlimit.FromSystem)() // 0 if it is not known
-	return int64(min(max(total/machineShare/uint64(runtime.GOMAXPROCS(0)), minDefaultSortMemory), maxDefaultSortMemory))
+	perCore, _ := memlimit.FromSystem() // 0 if it is not known
+	perCore /= uint64(runtime.NumCPU())
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		perCore = min(perCore, limit/uint64(runtime.GOMAXPROCS(0)))
+	}
+	return int64(max(min(perCore/machineShare, maxDefaultSortMemory), minDefaultSortMemory))
 })

@@ -114,7 +114,7 @@ func (r *rowSource[T]) read(position *checkpoint.Split) (err error) {
 			return r.readRows(piece.Name, 0, math.MaxInt64, collect, new(atomic.Int64))
 		})
 	}
-	if r.file == nil || r.file.Name != piece.Name || r.passed > piece.Start {
+	if r.file == nil || r.file.Name != piece.Name || r.passed > piece.Start-r.file.MarkBytes {
 		r.close()
 		if r.file, err = r.files.Open(piece.Name); err != nil {
 			return err
@@ -123,12 +123,12 @@ func (r *rowSource[T]) read(position *checkpoint.Split) (err error) {
 			return err
 		}
 	}
-	end, progress := piece.End, &t.inputRead
+	end, progress := piece.End-r.file.MarkBytes, &t.inputRead
 	if !r.file.Splittable {
 		end, progress = math.MaxInt64, new(atomic.Int64)
 	}
 	before := t.inputRead.Load()
-	if err := r.readRows(piece.Name, piece.Start, end, collect, progress); err != nil {
+	if err := r.readRows(piece.Name, piece.Start-r.file.MarkBytes, end, collect, progress); err != nil {
 		return err
 	}
 	t.inputRead.Store(before + piece.End - piece.Start)

@@ -38,7 +38,7 @@ func (f *nodeFlags) register(flags *pflag.FlagSet) {
 	flags.IntVar(&f.rank, "rank", 0, "this node's place among the peers, from 0 (default: from the launcher)")
 	flags.StringVar(&f.listen, "listen", "", "`address` to listen on (default: this node's in --peers)")
 	f.endpoint.Register(flags)
-	flags.Var(&f.sortMemory, "sort-memory", "memory for each subtask that sorts, past which it spills to disk; 0 is a sixteenth of the memory for each core, from 32 MiB to 512 MiB")
+	flags.Var(&f.sortMemory, "sort-memory", "memory for each subtask that sorts, past which it spills to disk; 0 means a sixteenth of each core's share of the memory, from 32 MiB to 512 MiB")
 	flags.StringVar(&f.tempDir, "temp-dir", "", "`folder` for spills (default: the system's; on a standing node, --data-dir)")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "`format` of the log: text or json")

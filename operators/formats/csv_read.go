@@ -66,6 +66,10 @@ func openCSV[T any](text io.Reader, c columns) (_ *csvReader[T], err error) {
 	}
 	r.rows.separators = string(r.separator)
 	r.newParser(r.separator)
+	// A header written as "a, b, c" shows that the spaces belong to the separator.
+	r.rows.padded = r.separator != '\t' && r.minCells > 1 &&
+		!slices.ContainsFunc(r.cells[1:r.minCells], func(cell string) bool { return !strings.HasPrefix(cell, " ") })
+	r.parser.TrimLeadingSpace = r.rows.padded
 	r.decoder, err = csvutil.NewDecoder(r.picked, c.names...)
 	return r, err
 }

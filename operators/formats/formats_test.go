@@ -80,10 +80,11 @@ func TestCSVAsPeopleSaveIt(t *testing.T) {
 		"clean": clean, "mark": "\ufeff" + clean, "packed": gzipped(clean), "no last line end": strings.TrimSpace(clean),
 		"CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "CR": strings.ReplaceAll(clean, "\n", "\r"),
 		"semicolons": "sep=;\n" + strings.ReplaceAll(clean, ",", ";"), "tabs": strings.ReplaceAll(clean, ",", "\t"),
-		"title":         "\"Items,\nby note\",,\nnote\n\n" + clean,
-		"empty rows":    ",,\n" + strings.ReplaceAll(clean, "\n", "\n , ,\n\"\",\"\",\"\"\n\n"),
-		"header":        strings.Replace(clean, "item_id,placed,note", ` Item ID ,"PLACED", Note,`, 1),
-		"other columns": "x;note;\"y\ny\";placed;item_id\n;\"5\"\" disk\";a,b;2026-01-05T00:00:00Z; 1\n;;;2026-01-05 00:00;2;;\n",
+		"title":               "\"Items,\nby note\",,\nnote\n\n" + clean,
+		"empty rows":          ",,\n" + strings.ReplaceAll(clean, "\n", "\n , ,\n\"\",\"\",\"\"\n\n"),
+		"spaces after commas": "item_id, placed, note\n1, 2026-01-05, \"5\"\" disk\"\n2, 2026-01-05, \n",
+		"header":              strings.Replace(clean, "item_id,placed,note", ` Item ID ,"PLACED", Note,`, 1),
+		"other columns":       "x;note;\"y\ny\";placed;item_id\n;\"5\"\" disk\";a,b;2026-01-05T00:00:00Z; 1\n;;;2026-01-05 00:00;2;;\n",
 	} {
 		got, bad, err := read(t, formats.CSV[item], text)
 		require.NoError(t, err, name)

@@ -28,6 +28,7 @@ type rows struct {
 	scanner *bufio.Scanner
 	// separators, if there are any, say that a cell may be quoted and then span lines.
 	separators string
+	padded     bool // white space may come before a cell
 
 	// These describe the current row.
 	text         []byte
@@ -43,7 +44,7 @@ func newRows(text io.Reader, separators string) *rows {
 	r := &rows{separators: separators, nextLine: 1}
 	r.scanner = bufio.NewScanner(readerFunc(func(p []byte) (int, error) {
 		n, err := text.Read(p)
-		if err != io.EOF { //nolint:errorlint // an error that only wraps it is a failure
+		if err != io.EOF {
 			r.failed = err
 		}
 		return n, err
@@ -117,7 +118,11 @@ func (r *rows) quotedEnd(data []byte, end int) int {
 		if quote < 0 {
 			return end
 		}
-		if at += quote + 1; at > 1 && !separates(data[at-2]) {
+		before := data[:at+quote]
+		if r.padded {
+			before = bytes.TrimSpace(before)
+		}
+		if at += quote + 1; len(before) > 0 && !separates(before[len(before)-1]) {
 			continue
 		}
 		for doubled := true; doubled; {

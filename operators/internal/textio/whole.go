@@ -13,8 +13,9 @@ import (
 type File struct {
 	io.Reader
 	Name string
-	// Splittable says that offsets in the text are, but for a byte-order mark, those of the file.
+	// Splittable says that offsets in the text are those of the file, less MarkBytes.
 	Splittable bool
+	MarkBytes  int64 // of a byte-order mark
 
 	opened  *os.File
 	version folder.Version
@@ -33,6 +34,11 @@ func (f *Files) Open(name string) (*File, error) {
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), opened.Close())
+	}
+	const mark = "\ufeff"
+	head := make([]byte, len(mark))
+	if n, _ := opened.ReadAt(head, 0); string(head[:n]) == mark { // a failure would have stopped Range
+		file.MarkBytes = int64(n)
 	}
 	return file, nil
 }
