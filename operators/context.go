@@ -35,7 +35,13 @@ type TaskContext struct {
 	outcomes []outcome
 
 	// How far a source has come.
-	inputRead, splitsWaiting atomic.Int64
+	inputRead, splitsWaiting, lag atomic.Int64
+
+	// Event time.
+	chain      []*TaskContext // the task's operators, head first
+	splitTimes []*splitTimes  // of a source: the watermarkers that follow its splits
+	lateOut    any            // of a Process: the Collector of its late records, if there is one
+	late       atomic.Int64
 }
 
 type outcome struct{ commit, abort func() error }

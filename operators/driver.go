@@ -151,7 +151,7 @@ func entryOf[I any](c Collector[I]) task.Entry[I] {
 
 // headNode returns a built-in operator that heads a task, and waits only in the task's loop.
 func headNode[O any](name string, run func(t *TaskContext, out *task.Link[O]) error) *node {
-	return &node{name: name, startsChain: true, open: func(t *TaskContext, targets []task.Target) (task.Stage, error) {
+	return &node{name: name, startsChain: true, holdsWatermarks: true, open: func(t *TaskContext, targets []task.Target) (task.Stage, error) {
 		out := task.Connect[O](t.op, targets)
 		return task.Stage{Run: func() error { return run(t, out) }}, nil
 	}}

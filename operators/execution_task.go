@@ -66,6 +66,7 @@ func (e *Execution) addTask(vertex graph.JobVertex, planned graph.ExecutionVerte
 	if e.checkpoints != nil {
 		e.addState(t)
 	}
+	t.addEventTime()
 	e.tasks = append(e.tasks, t)
 }
 

@@ -6,7 +6,7 @@ import (
 
 // Map adds an operator that turns each record into one other.
 func Map[I, O any](in Stream[I], f func(v I) (O, error)) Stream[O] {
-	return Apply(in, Operator[I, O]{Name: "map", Stateless: true, Chained: func() ChainedDriver[I, O] { return &mapDriver[I, O]{f: f} }})
+	return Apply(in, Operator[I, O]{Name: "map", Stateless: true, Chained: func() ChainedDriver[I, O] { return &mapDriver[I, O]{f: f} }}).prompt()
 }
 
 type mapDriver[I, O any] struct {
@@ -28,7 +28,7 @@ func (d *mapDriver[I, O]) Cleanup() error       { return nil }
 func FlatMap[I, O any](in Stream[I], f func(v I, out Collector[O]) error) Stream[O] {
 	return Apply(in, chainedOf("flatMap", func(_ *TaskContext, out Collector[O]) (func(I) error, func() error, error) {
 		return func(v I) error { return f(v, out) }, nil, nil
-	}))
+	})).prompt()
 }
 
 // Filter adds an operator that passes on the records for which keep is true.
@@ -40,5 +40,5 @@ func Filter[T any](in Stream[T], keep func(v T) (bool, error)) Stream[T] {
 			}
 			return out.Collect(v)
 		}, nil, nil
-	}))
+	})).prompt()
 }

@@ -33,6 +33,7 @@ func (d *asyncDriver[I, O]) Setup(t *TaskContext, out Collector[O]) error {
 	d.task, d.out = t, out
 	d.arrived = t.op.NewMail(func() error { return d.emit(d.limit) })
 	t.beforeBarrier(d.Finish)
+	t.op.OnWatermark = func(task.Mark) error { return d.Finish() }
 	return nil
 }
 

@@ -30,7 +30,7 @@ func CollectAll[T any](out Collector[T], values []T) error {
 // slices are lent for the call, and src must not be changed.
 func MapBatch[I, O any](in Stream[I], f func(dst []O, src []I) ([]O, error)) Stream[O] {
 	flat := values.IsFlat[O]()
-	return Apply(in, Operator[I, O]{Name: "mapBatch", Stateless: true, Chained: func() ChainedDriver[I, O] { return &batchDriver[I, O]{f: f, flat: flat} }})
+	return Apply(in, Operator[I, O]{Name: "mapBatch", Stateless: true, Chained: func() ChainedDriver[I, O] { return &batchDriver[I, O]{f: f, flat: flat} }}).prompt()
 }
 
 type batchDriver[I, O any] struct {

@@ -46,6 +46,11 @@ type node struct {
 	uid       string
 	statesOf  *node // if set, a UID is meant for that node
 	stateless bool  // by the user's word
+
+	timed           bool // watermarks leave it
+	holdsWatermarks bool // those that reach it go no further, as its records do not follow them
+	prompt          bool // it collects only while it is given a record
+	staysChained    bool // even in a job without chaining
 }
 
 func (n *node) supersteps() int {
@@ -87,7 +92,7 @@ func (j *Job) add(n *node, inputs []*edge) *node {
 		if n.inLoop != nil && e.from.outLoop == nil {
 			e.from = e.replay(n.inLoop)
 		}
-		e.to = n
+		e.to, n.timed = n, n.timed || e.from.timed && !n.holdsWatermarks
 	}
 	n.callers = make([]uintptr, maxOwnFrames)
 	n.callers = n.callers[:runtime.Callers(2, n.callers)]

@@ -74,7 +74,7 @@ func (j *Job) planNode(g *graph.StreamGraph, n *node, parallelism int) error {
 	planned := graph.StreamNode{
 		ID: n.id, Name: n.name, Supersteps: n.supersteps(),
 		Parallelism: cmp.Or(n.parallelism, parallelism), Group: cmp.Or(n.group, inheritedGroup(g, n)),
-		StartsChain: n.startsChain || j.unchained, EndsChain: n.endsChain,
+		StartsChain: n.startsChain || j.unchained && !n.staysChained, EndsChain: n.endsChain,
 	}
 	if n.follows != nil {
 		planned.Parallelism, planned.Group = g.Nodes[n.follows.id].Parallelism, g.Nodes[n.follows.id].Group

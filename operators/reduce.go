@@ -78,7 +78,7 @@ func (f *folding[K, T, V, O]) running(name string) Stream[O] {
 			return out.Collect(f.result(state.Key, state.Value))
 		})
 	}
-	return addKeyed(f.in.stream.job, name, keyedEdges(f.in, 0, f.value, f.codec), keyedState[K](name, f.describe), run)
+	return addKeyed(f.in.stream.job, name, keyedEdges(f.in, 0, f.value, f.codec), keyedState[K](name, f.describe), run).passWatermarks()
 }
 
 func (f *folding[K, T, V, O]) final(name string) Stream[O] {

@@ -81,12 +81,15 @@ func AddSource[T any](job *Job, name string, newSource func() Source[T]) Stream[
 
 var errNoPositions = errors.New("it cannot say how far it has read: read files or Kafka, or write the source as a SplitReader")
 
-func pollSplits[T any](t *TaskContext, reader SplitReader[T], out Collector[T]) error {
+func pollSplits[T any](t *TaskContext, reader SplitReader[T], out *task.Link[T]) error {
 	t.op.Cleanup = reader.Close
 	if err := reader.Open(t, t.splits()); err != nil {
 		return err
 	}
 	t.savePositions(reader.Remaining, reader)
+	if len(t.splitTimes) > 0 {
+		return t.op.Poll(t.Draining(), pollTimed(t, reader, out))
+	}
 	collector := func(string) Collector[T] { return out }
 	return t.op.Poll(t.Draining(), func(ctx context.Context) error { return reader.Poll(ctx, collector) })
 }

@@ -45,6 +45,13 @@ type TaskStats struct {
 	// SplitsWaiting counts the splits that a source has yet to open. Those behind
 	// an endless one wait for ever, unless the source is a [SplitReader].
 	SplitsWaiting int `json:"splits_waiting,omitempty"`
+	// Lag is the records that a source has yet to read; see [TaskContext.ReportLag].
+	Lag int64 `json:"lag,omitempty"`
+	// Watermark is zero until the task has one. An idle one holds no other task back.
+	Watermark     time.Time `json:"watermark,omitzero"`
+	WatermarkIdle bool      `json:"watermark_idle,omitempty"`
+	// LateRecords counts those of [ErrLate].
+	LateRecords int64 `json:"late_records,omitempty"`
 }
 
 // OperatorStats counts the records of one subtask of an operator. The counts
@@ -76,6 +83,7 @@ func (t *subtask) stats() TaskStats {
 		Backpressure: figures.Out.Backpressure, Idle: figures.Idle, Busy: figures.Busy,
 		InputRead: min(head.inputRead.Load(), t.inputSize), InputSize: t.inputSize, SplitsWaiting: int(head.splitsWaiting.Load()),
 	}
+	t.addTimeStats(&s)
 	for i, op := range t.ops {
 		s.Operators = append(s.Operators, OperatorStats{op.node.id, op.node.name, figures.Records[i].In, figures.Records[i].Out})
 	}

@@ -15,6 +15,8 @@ const (
 	Barrier
 	// Completed says that a checkpoint is durable. It comes from rank 0, and crosses no exchange.
 	Completed
+	// Watermark carries a Mark. It can also begin in the middle of a chain.
+	Watermark
 )
 
 // An Event travels in order with the records: down a chain, and across exchanges.
@@ -22,6 +24,7 @@ type Event struct {
 	Kind       Kind
 	Checkpoint int64 // of a Barrier or Completed
 	last       bool  // the Barrier suspends the job
+	mark       Mark
 }
 
 func (e Event) encode() []byte {
@@ -37,6 +40,8 @@ func decodeEvent(data []byte) (Event, error) {
 		return Event{Kind: EndOfSuperstep}, nil
 	case len(data) == 9 && Kind(data[0]) == Barrier:
 		return decodeBarrier(data[1:]), nil
+	case len(data) == 1+markBytes && Kind(data[0]) == Watermark:
+		return Event{Kind: Watermark, mark: decodeMark(data[1:])}, nil
 	}
 	return Event{}, fmt.Errorf("an exchange carried the unknown event %.16x", data)
 }

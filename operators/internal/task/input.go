@@ -23,6 +23,8 @@ type Input struct {
 	Config netstack.GateConfig
 	// InLoop says that the writers take part in the supersteps.
 	InLoop bool
+	// Timed says that watermarks come, and are wanted.
+	Timed bool
 
 	task     *Task
 	gate     *netstack.InputGate
@@ -31,8 +33,10 @@ type Input struct {
 	barrier  Event // that the paused channels have sent
 	oldest   int64 // barriers of earlier checkpoints no longer count
 	records  int64
-	fedUntil int64 // during a batch of Feed: the input link's count at its end
-	err      error // io.EOF, until the next superstep
+	fedUntil int64  // during a batch of Feed: the input link's count at its end
+	err      error  // io.EOF, until the next superstep
+	marks    []Mark // of each channel
+	mark     Mark   // of them all
 
 	published atomic.Int64
 }
@@ -42,7 +46,7 @@ func (in *Input) open(endpoint *netstack.Endpoint) (err error) {
 		in.err = io.EOF
 		return nil
 	}
-	in.Config.ReportEnds = in.Config.ReportEnds || in.task.Checkpointer != nil
+	in.Config.ReportEnds = in.Config.ReportEnds || in.Timed || in.task.Checkpointer != nil
 	in.gate, err = endpoint.NewInputGate(in.task.ctx, in.Config)
 	return err
 }
@@ -102,6 +106,9 @@ func (in *Input) end(err error) {
 
 func (in *Input) onEvent(record netstack.Record) error {
 	if record.Kind == netstack.KindEnd {
+		if err := in.noteWatermark(record.Channel, Mark{Time: EndOfTime}); err != nil {
+			return err
+		}
 		in.ended++
 		return in.takeIfAligned()
 	}
@@ -110,6 +117,8 @@ func (in *Input) onEvent(record netstack.Record) error {
 		return err
 	case event.Kind == Barrier:
 		return in.alignBarrier(record.Channel, event)
+	case event.Kind == Watermark:
+		return in.noteWatermark(record.Channel, event.mark)
 	}
 	return in.align(record.Channel)
 }

@@ -19,6 +19,7 @@ type Operator struct {
 	OnFailure func(cause error, stack string) error
 	// Cleanup, which Open may set, runs at the end of the superstep whatever happens.
 	Cleanup func() error
+	timing
 
 	task     *Task
 	index    int

@@ -45,6 +45,10 @@ func (o *Output) send(event Event, finished bool) error {
 	return nil
 }
 
+func (o *Output) sendWatermark(mark Mark) error {
+	return ExchangeError(o.part.WriteEvent(netstack.AllChannels, mark.encode()))
+}
+
 func (o *Output) close(cause error) {
 	if o.part == nil {
 		return
