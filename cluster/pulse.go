@@ -146,6 +146,7 @@ func sampleTask(task, before operators.TaskStats, elapsed time.Duration) taskSam
 		Subtask: task.Subtask, Node: task.Node, Running: task.State == operators.TaskRunning,
 		RecordsIn: head.RecordsIn, RecordsOut: head.RecordsOut, RecordsInPerSec: head.RecordsInPerSec, RecordsOutPerSec: head.RecordsOutPerSec,
 		Busy: share(task.Busy - before.Busy), Idle: share(task.Idle - before.Idle), Backpressure: share(task.Backpressure - before.Backpressure),
+		Watermark: fitForJSON(task.Watermark), WatermarkIdle: task.WatermarkIdle, LateRecords: task.LateRecords, Lag: task.Lag,
 	}
 	return t
 }

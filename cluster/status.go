@@ -117,6 +117,13 @@ type VertexStatus struct {
 	InputSize int64 `json:"input_size,omitempty"`
 	// WaitingSplits counts the splits that a source has yet to open.
 	WaitingSplits int `json:"waiting_splits,omitempty"`
+	// Watermark is the least of those of the running subtasks that are not idle. It is
+	// zero while one of them has none, and is cut off at the years 1 and 9999.
+	Watermark time.Time `json:"watermark,omitzero"`
+	// LateRecords have come too late for their windows, since the last start.
+	LateRecords int64 `json:"late_records,omitempty"`
+	// Lag is the records that a source, such as Kafka, has yet to read.
+	Lag int64 `json:"lag,omitempty"`
 	// Subtasks are in order. Those of a node that has not yet been heard are missing.
 	Subtasks []SubtaskStatus `json:"subtasks,omitempty"`
 }
@@ -137,6 +144,11 @@ type SubtaskStatus struct {
 	Backpressure float64 `json:"backpressure"`
 	// Stale says that its node is silent: the counts are old, and the rates left out.
 	Stale bool `json:"stale,omitempty"`
+	// These are as in [VertexStatus].
+	Watermark     time.Time `json:"watermark,omitzero"`
+	WatermarkIdle bool      `json:"watermark_idle,omitempty"`
+	LateRecords   int64     `json:"late_records,omitempty"`
+	Lag           int64     `json:"lag,omitempty"`
 }
 
 // InputStatus is an exchange that feeds a vertex.

@@ -53,6 +53,9 @@ func (j *Job) Status() JobStatus {
 	for _, v := range status.Vertices {
 		slices.SortFunc(v.Subtasks, func(a, b SubtaskStatus) int { return cmp.Compare(a.Subtask, b.Subtask) })
 	}
+	for i := range status.Vertices {
+		status.Vertices[i].addEventTime()
+	}
 	markBottlenecks(status.Vertices)
 	return status
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/operators/window"
 )
 
 // A recipe makes the same random job each time. The set of its results does not
@@ -104,6 +105,11 @@ func sumOf(values iter.Seq[int64]) (sum int64) {
 }
 
 var simStages = []func(numbers, keyedNumbers) numbers{
+	func(_ numbers, k keyedNumbers) numbers { return sumByTimers(k) },
+	func(s numbers, _ keyedNumbers) numbers { // the lag is too long for any record to be late
+		bounded := operators.Map(s, func(v int64) (int64, error) { return v % 5000, nil })
+		return sumWindows(operators.Watermarks(bounded, atSecond, operators.WatermarkConfig{Lag: 3 * time.Hour}), 5, window.Sliding(time.Minute, 30*time.Second))
+	},
 	func(s numbers, _ keyedNumbers) numbers { return s.Rebalance() },
 	func(s numbers, _ keyedNumbers) numbers {
 		return operators.MapAsync(s, 8, func(_ context.Context, v int64) (int64, error) {

@@ -58,6 +58,7 @@ func (m *jobMetrics) collect(node *cluster.Node, out chan<- prometheus.Metric) {
 	collectGauges(running, out)
 	collectCheckpoints(running, out)
 	collectVertices(running, out)
+	collectEventTime(running, out)
 	collectSubtasks(running, slices.IndexFunc(node.Nodes(), func(n cluster.NodeStatus) bool { return n.Self }), out)
 }
 

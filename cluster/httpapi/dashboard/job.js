@@ -30,7 +30,7 @@ export function drawJob(job, nodes) {
   notice("#diagnosis", vertices.filter((vertex) => vertex.bottleneck).map(diagnose).join("\n"));
   drawGraph(vertices, job.state === "running");
   drawChart(job);
-  drawCounters([job.counters, job.gauges].flatMap((figures) => Object.entries(figures ?? {})));
+  drawCounters([job.counters, job.gauges].flatMap((figures) => Object.entries(figures ?? {})).map(([name, value]) => [name, exact(value)]).concat(vertices.flatMap(eventTime)));
   drawSubtasks(job);
 }
 
@@ -59,7 +59,15 @@ function diagnose(vertex) {
   return sentences.join(" ");
 }
 
+function eventTime(vertex) {
+  const rows = [];
+  if (vertex.watermark) rows.push([`Watermark of “${vertex.name}”`, vertex.watermark]);
+  if (vertex.late_records > 0) rows.push([`Late records of “${vertex.name}”`, exact(vertex.late_records)]);
+  if (vertex.lag > 0) rows.push([`Lag of “${vertex.name}”, in records`, exact(vertex.lag)]);
+  return rows;
+}
+
 function drawCounters(counters) {
   $("#counters").hidden = counters.length === 0;
-  repeat($("#counters tbody"), "#counter-row", counters, (row, [name, value]) => fill(row, { ".name": name, ".value": exact(value) }));
+  repeat($("#counters tbody"), "#counter-row", counters, (row, [name, value]) => fill(row, { ".name": name, ".value": value }));
 }

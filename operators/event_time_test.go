@@ -1,0 +1,166 @@
+package operators_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/operators/window"
+)
+
+func atSecond(v int64) time.Time { return time.Unix(v, 0) }
+
+func sumWindows(s numbers, keys int64, w window.Windows) numbers {
+	sums, _ := window.Reduce(operators.KeyBy(s, func(v int64) int64 { return v % keys }), atSecond, w, same[int64], func(a, b int64) (int64, error) { return a + b, nil })
+	return operators.Map(sums, func(r window.Result[int64, int64]) (int64, error) { return r.Value*1009 + r.End.Unix(), nil })
+}
+
+// sumByTimers needs both kinds of timer to survive for its result to be whole.
+func sumByTimers(k keyedNumbers) numbers {
+	return operators.Process(k, func(k *operators.KeyState[int64, int64], v int64, _ operators.Collector[int64]) error {
+		*k.Value() += v
+		k.SetClockTimer(atSecond(1e11))
+		k.SetTimer(atSecond(1e11 + v%3))
+		return nil
+	}, func(k *operators.KeyState[int64, int64], at time.Time, out operators.Collector[int64]) error {
+		return out.Collect(*k.Value() + at.Unix()%10)
+	})
+}
+
+func withEventTime(job *operators.Job, th *throttle) []string {
+	shards := operators.AddSource(job, "shards", func() operators.Source[int64] { return &shardReader{count: 3000} })
+	timed := operators.Watermarks(throttled(shards, th), atSecond, operators.WatermarkConfig{})
+	operators.WriteLines(sumWindows(timed, 7, window.Sliding(50*time.Second, 20*time.Second)), "sliding")
+	operators.WriteLines(sumWindows(timed, 7, window.Sessions(8*time.Second)), "sessions")
+	operators.WriteLines(sumByTimers(operators.KeyBy(timed, func(v int64) int64 { return v % 40 })), "timers")
+	return []string{"sliding", "sessions", "timers"}
+}
+
+func TestGoldenCheckpointOfEventTimeStillOpens(t *testing.T) {
+	requireGolden(t, "v1-event-time", 900, withEventTime)
+}
+
+// fedSplits delivers each value that it is fed on the split of its last digit.
+type fedSplits struct {
+	shardReader
+	feed <-chan int64
+}
+
+func (*fedSplits) Splits(*operators.TaskContext) ([]operators.Split, error) {
+	return []operators.Split{{Name: "0"}, {Name: "1"}}, nil
+}
+
+func (f *fedSplits) Poll(ctx context.Context, out func(string) operators.Collector[int64]) error {
+	select {
+	case v, ok := <-f.feed:
+		if !ok {
+			return io.EOF
+		}
+		return out(fmt.Sprint(v % 10)).Collect(v)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func TestASplitHoldsTheWatermarkUntilItIsIdle(t *testing.T) {
+	for _, chained := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			job, feed := operators.NewJob("idle"), make(chan int64)
+			if !chained {
+				job.DisableChaining()
+			}
+			source := operators.AddSource(job, "fed", func() operators.Source[int64] { return &fedSplits{feed: feed} }).Parallelism(1)
+			timed := operators.Watermarks(operators.Map(source, plusOne).Parallelism(1), atSecond, operators.WatermarkConfig{Idle: time.Minute})
+			slow := operators.MapAsync(timed, 4, func(_ context.Context, v int64) (int64, error) { time.Sleep(time.Second); return v, nil })
+			operators.ForEach(sumWindows(slow, 1, window.Tumbling(time.Second)), func(int64) error { return nil })
+			var stats func() []operators.TaskStats
+			go func() {
+				defer close(feed)
+				expect := func(after time.Duration, want time.Time, values ...int64) {
+					for _, v := range values {
+						feed <- v
+					}
+					time.Sleep(after)
+					all := stats()
+					if last := all[len(all)-1]; !last.Watermark.Equal(want) {
+						t.Errorf("after %v the watermark is %v, not %v", values, last.Watermark, want)
+					}
+				}
+				expect(5*time.Second, time.Time{}, 1000)
+				expect(5*time.Second, atSecond(22), 11, 21)
+				expect(40*time.Second, atSecond(22), 2000)
+				expect(25*time.Second, atSecond(2001), 2000)
+			}()
+			result, err := operators.Run(t.Context(), job, operators.RunConfig{Parallelism: 2, Started: func(s func() []operators.TaskStats) { stats = s }})
+			require.NoError(t, err)
+			require.Zero(t, result.Counters["late_records"])
+		})
+	}
+}
+
+func TestClockTimersFireWhileTheInputIsQuiet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		job, start := operators.NewJob("clock"), time.Now()
+		quiet := operators.Generate(job, func(_ *operators.TaskContext, out operators.Collector[int64]) error {
+			defer time.Sleep(time.Minute)
+			return out.Collect(1)
+		})
+		var got []time.Duration
+		operators.Collect(operators.Process(operators.KeyBy(quiet, same[int64]), func(k *operators.KeyState[int64, int], _ int64, _ operators.Collector[time.Duration]) error {
+			for _, seconds := range []time.Duration{9, 3, 3, 5, 3600} {
+				k.SetClockTimer(start.Add(seconds * time.Second))
+			}
+			k.CancelClockTimer(start.Add(5 * time.Second))
+			return nil
+		}, func(_ *operators.KeyState[int64, int], _ time.Time, out operators.Collector[time.Duration]) error {
+			return out.Collect(time.Since(start).Truncate(time.Second))
+		}), &got)
+		_, err := operators.Run(t.Context(), job, operators.RunConfig{Parallelism: 1})
+		require.NoError(t, err)
+		require.Equal(t, []time.Duration{3 * time.Second, 9 * time.Second, time.Minute}, got)
+	})
+}
+
+func TestATimerThatRepeatsForEverCannotHangTheEnd(t *testing.T) {
+	job := operators.NewJob("endless")
+	again := func(k *operators.KeyState[int64, int], at time.Time, _ operators.Collector[int]) error {
+		k.SetTimer(at.Add(time.Second))
+		return nil
+	}
+	operators.ForEach(operators.Process(operators.KeyBy(operators.Sequence(job, 0, 3), same[int64]), func(k *operators.KeyState[int64, int], v int64, out operators.Collector[int]) error {
+		return again(k, atSecond(v), out)
+	}, again), func(int) error { return nil })
+	_, err := operators.Run(t.Context(), job, operators.RunConfig{})
+	require.ErrorContains(t, err, "KeyState.Ended")
+}
+
+func TestClearedKeysAndCancelledTimersGiveTheirMemoryBack(t *testing.T) {
+	const keys = 200_000
+	job := operators.NewJob("memory")
+	var heap []int64
+	operators.Process(operators.KeyBy(operators.Sequence(job, 0, 2*keys+1), func(v int64) int64 { return v % keys }), func(k *operators.KeyState[int64, int64], v int64, _ operators.Collector[struct{}]) error {
+		if v%keys == 0 {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			heap = append(heap, int64(stats.HeapAlloc))
+		}
+		if *k.Value() = v; v < keys {
+			k.SetTimer(atSecond(v))
+		} else {
+			k.CancelTimer(atSecond(v - keys))
+			k.Clear()
+		}
+		return nil
+	}, nil)
+	_, err := operators.Run(t.Context(), job, operators.RunConfig{Parallelism: 1})
+	require.NoError(t, err)
+	require.Less(t, heap[2]-heap[0], (heap[1]-heap[0])/4)
+}
