@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -147,7 +148,8 @@ func (l *leader) write(a Action) error {
 	}
 	summary := Summarize(m, l.Folder.Completed)
 	l.Logger.Debug("completed a checkpoint", "checkpoint", m.ID, "duration", m.Duration, "bytes", summary.Bytes)
-	if err := send(l.out, order{Complete: &summary}); err != nil {
+	// The nodes stop reading at the final order, perhaps before its write has returned.
+	if err := send(l.out, order{Complete: &summary}); err != nil && (!m.Final || !errors.Is(err, netstack.ErrNoReaders)) {
 		return err
 	}
 	if err := l.Folder.Prune(); err != nil {
