@@ -156,7 +156,7 @@ var simStages = []func(numbers, keyedNumbers) numbers{
 		return operators.MapWith(s, operators.FinalReduce(k, func(a, b int64) (int64, error) { return max(a, b), nil }), addAll)
 	},
 	func(s numbers, _ keyedNumbers) numbers {
-		return operators.MapWith(s, operators.Sequence(operators.JobOf(s), 1, 40), addAll)
+		return operators.MapWith(s, operators.Sequence(s.Job(), 1, 40), addAll)
 	},
 }
 

@@ -7,6 +7,3 @@ func (c Checkpoints) OnDisk(disk checkpoint.Disk) Checkpoints {
 	c.Dir, c.disk = "simulated", disk
 	return c
 }
-
-// JobOf returns the job of a stream.
-func JobOf[T any](s Stream[T]) *Job { return s.job }

@@ -10,8 +10,6 @@ import (
 // An OutputFormat makes bytes of records, for [WriteFiles].
 type OutputFormat[T any] struct {
 	Name string
-	// Check, if set, is called while the job is planned. Its error refuses the job.
-	Check func() error
 	// Header begins every part, also one without records.
 	Header []byte
 	// NewEncoder is called by each subtask. The function that it returns writes all
@@ -22,9 +20,7 @@ type OutputFormat[T any] struct {
 // WriteFiles is [WriteLines] in another format.
 func WriteFiles[T any](in Stream[T], format OutputFormat[T], dir string) Stream[struct{}] {
 	state := fmt.Sprintf("pieces of files as %s with the header %q", format.Name, format.Header)
-	return addPartSink(in, "WriteFiles", format.Name, state, dir, func() Sink[T] { return &formatSink[T]{format: format} }).set(func(n *node) {
-		n.check = format.Check
-	})
+	return addPartSink(in, "WriteFiles", format.Name, state, dir, func() Sink[T] { return &formatSink[T]{format: format} })
 }
 
 type formatSink[T any] struct {

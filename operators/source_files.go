@@ -16,8 +16,6 @@ import (
 // An InputFormat makes records of text files, for [ReadFiles].
 type InputFormat[T any] struct {
 	Name string
-	// Check, if set, is called while the job is planned. Its error refuses the job.
-	Check func() error
 	// Open is given a file's text from its start, as UTF-8 and unpacked. Subtasks
 	// call it at the same time, and several may do so for one file.
 	Open func(text io.Reader) (RowReader[T], error)
@@ -58,7 +56,7 @@ func ReadFiles[T any](job *Job, format InputFormat[T], paths ...string) (records
 			r.keepsBad = slices.ContainsFunc(job.edges, func(e *edge) bool { return e.from == bad.branches[0].from })
 			defer r.close()
 			return t.eachSplit(r.read)
-		}).set(func(n *node) { n.state, n.check = stateOfType("rows of files as "+format.Name), format.Check })
+		}).set(func(n *node) { n.state = stateOfType("rows of files as " + format.Name) })
 
 	records = beside(rows, chainedOf("records", func(_ *TaskContext, out Collector[T]) (func(parsed[T]) error, func() error, error) {
 		return func(row parsed[T]) error {

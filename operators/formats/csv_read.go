@@ -32,8 +32,11 @@ const (
 // If no operator reads bad, the first bad row fails the job.
 func CSV[T any](job *operators.Job, paths ...string) (records operators.Stream[T], bad operators.Stream[BadRow]) {
 	c, err := columnsOf[T]()
+	if err != nil {
+		job.Refuse(fmt.Errorf("CSV: %w", err))
+	}
 	return operators.ReadFiles(job, operators.InputFormat[T]{
-		Name: "csv", Check: func() error { return err },
+		Name: "csv",
 		Open: func(text io.Reader) (operators.RowReader[T], error) { return openCSV[T](text, c) },
 	}, paths...)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -28,9 +29,12 @@ func WriteCSV[T any](in operators.Stream[T], dir string, options ...CSVOption) o
 	c, err := columnsOf[T]()
 	var header bytes.Buffer
 	err = errors.Join(err, csv.NewWriter(&header).WriteAll([][]string{c.names}))
+	if err != nil {
+		in.Job().Refuse(fmt.Errorf("WriteCSV: %w", err))
+	}
 	escapes := slices.Contains(options, EscapeFormulas)
 	return operators.WriteFiles(in, operators.OutputFormat[T]{
-		Name: "writeCSV", Check: func() error { return err }, Header: header.Bytes(),
+		Name: "writeCSV", Header: header.Bytes(),
 		NewEncoder: func(w io.Writer) func(T) error {
 			encoder := csvutil.NewEncoder(&cellWriter{csv.NewWriter(w), c.spellings, escapes})
 			encoder.AutoHeader = false

@@ -18,8 +18,11 @@ import (
 // If no operator reads bad, the first bad row fails the job.
 func JSONLines[T any](job *operators.Job, paths ...string) (records operators.Stream[T], bad operators.Stream[BadRow]) {
 	shape, err := shapeOf(reflect.TypeFor[T]())
+	if err != nil {
+		job.Refuse(fmt.Errorf("JSONLines: %w", err))
+	}
 	return operators.ReadFiles(job, operators.InputFormat[T]{
-		Name: "jsonLines", Check: func() error { return err },
+		Name: "jsonLines",
 		Open: func(text io.Reader) (operators.RowReader[T], error) {
 			return &jsonReader[T]{rows: newRows(text, ""), shape: shape}, nil
 		},
@@ -85,8 +88,11 @@ func standardJSON(s spelling, text string) (json.RawMessage, error) {
 // folder as [operators.WriteLines] does.
 func WriteJSONLines[T any](in operators.Stream[T], dir string) operators.Stream[struct{}] {
 	shape, err := shapeOf(reflect.TypeFor[T]())
+	if err != nil {
+		in.Job().Refuse(fmt.Errorf("WriteJSONLines: %w", err))
+	}
 	return operators.WriteFiles(in, operators.OutputFormat[T]{
-		Name: "writeJSONLines", Check: func() error { return err },
+		Name: "writeJSONLines",
 		NewEncoder: func(w io.Writer) func(T) error {
 			encoder, record := json.NewEncoder(w), new(T)
 			encoder.SetEscapeHTML(false)
