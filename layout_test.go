@@ -39,6 +39,18 @@ func TestImportsPointDown(t *testing.T) {
 	}
 }
 
+func TestOnlyTheKafkaPlugInLinksKafka(t *testing.T) {
+	isKafka := func(pkg string) bool { return strings.Contains(pkg, "franz-go") }
+	require.False(t, slices.ContainsFunc(goList(t, "-deps", "./operators", "./operators/window", "./cluster"), isKafka))
+	require.True(t, slices.ContainsFunc(goList(t, "-deps", "./operators/kafka"), isKafka))
+}
+
+func TestStreamPlugInsUseOnlyThePublicAPI(t *testing.T) {
+	for _, imports := range goList(t, "-f", `{{join .Imports " "}}`, "./operators/window", "./operators/kafka") {
+		require.NotContains(t, imports, "/internal/")
+	}
+}
+
 func TestTransportIsALightImport(t *testing.T) {
 	heavy := []string{"github.com/spf13/", "github.com/prometheus/", "github.com/stretchr/"}
 	for tags, unwanted := range map[string][]string{"": heavy, "nognet": append(heavy, "github.com/panjf2000/", "net/http")} {

@@ -82,6 +82,9 @@ func AddSource[T any](job *Job, name string, newSource func() Source[T]) Stream[
 var errNoPositions = errors.New("it cannot say how far it has read: read files or Kafka, or write the source as a SplitReader")
 
 func pollSplits[T any](t *TaskContext, reader SplitReader[T], out *task.Link[T]) error {
+	if t.state.HadFinished() && len(t.splits()) == 0 {
+		return nil // a reader of endless splits would wait for new ones
+	}
 	t.op.Cleanup = reader.Close
 	if err := reader.Open(t, t.splits()); err != nil {
 		return err

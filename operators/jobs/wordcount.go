@@ -12,7 +12,7 @@ import (
 	"github.com/sluice/sluice/operators"
 )
 
-// WordCount counts the words of files, standard input or a socket, and writes
+// WordCount counts the words of files, standard input, a socket or Kafka, and writes
 // lines of the form word<TAB>count.
 func WordCount() operators.Definition {
 	return operators.Definition{
@@ -25,21 +25,35 @@ func WordCount() operators.Definition {
 			updates := flags.Bool("updates", false, "write a word's count each time it changes, not only the final one")
 			output := outputFlag(flags)
 			rolling := flags.Bool("rolling", false, "add files to --output while the job runs: at each checkpoint, or else every 10 seconds")
+			topics := addKafkaFlags(flags)
 			return func(job *operators.Job) error {
-				if (len(*inputs) == 0) == (*socket == "") {
-					return errors.New("wordcount needs either --input or --socket")
+				if err := topics.check(*output); err != nil {
+					return err
+				}
+				if topics.reads() && (len(*inputs) > 0 || *socket != "") {
+					return errors.New("--topic cannot be used with --input or --socket")
+				} else if !topics.reads() && (len(*inputs) == 0) == (*socket == "") {
+					return errors.New("wordcount needs either --input or --socket, or else --kafka and --topic")
 				}
 				if *rolling && *output == "" {
 					return errors.New("--rolling needs --output")
 				}
-				ones := operators.FlatMap(readLines(job, *inputs, *socket), Words)
+				var lines operators.Stream[string]
+				if topics.reads() {
+					lines = topics.lines(job)
+				} else {
+					lines = readLines(job, *inputs, *socket)
+				}
+				ones := operators.FlatMap(lines, Words)
 				words := operators.KeyBy(ones, func(c Count) string { return c.Word })
 				sum := operators.FinalSum[string, Count, int64]
-				if *updates || *socket != "" {
+				if *updates || *socket != "" || topics.reads() && !topics.source.UntilEnd {
 					sum = operators.Sum
 				}
 				if counts := sum(words, func(c Count) int64 { return c.N }); *rolling {
 					operators.WriteRolling(counts, *output)
+				} else if topics.output != "" {
+					topics.write(counts)
 				} else {
 					write(counts, *output)
 				}

@@ -1,0 +1,67 @@
+package kafka
+
+import (
+	"crypto/tls"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice/sluice/operators"
+)
+
+// Start says where a job begins to read. A checkpoint wins over it, and a
+// partition that is added later is read from its beginning.
+type Start struct {
+	latest, group bool
+	at            time.Time
+}
+
+// Earliest is the oldest message that is kept. It is the zero Start.
+func Earliest() Start { return Start{} }
+
+// Latest is the next message to be written.
+func Latest() Start { return Start{latest: true} }
+
+// At is the first message whose timestamp is not before t.
+func At(t time.Time) Start { return Start{at: t} }
+
+// GroupOffsets are those of [SourceConfig.Group], or Earliest where that has none.
+func GroupOffsets() Start { return Start{group: true} }
+
+// SourceConfig says what [Source] reads. Brokers and Topics are required.
+type SourceConfig struct {
+	Brokers, Topics []string
+	Start           Start
+	// UntilEnd ends the source at what was committed when the job first started.
+	// Otherwise it goes on until the job drains, and takes up partitions that are added.
+	UntilEnd bool
+	// Group, if set, is told the offsets after each checkpoint, for monitors of lag.
+	// The source does not join it, and it must have no members.
+	Group string
+	// TLS, if set, secures the connections.
+	TLS   *tls.Config
+	Login Login
+	// Timeout is how long the brokers may be out of reach. The default is a minute.
+	Timeout time.Duration
+	// Options go to the client. Connections are made by [operators.TaskContext.DialContext],
+	// so use TLS in place of kgo.Dialer and kgo.DialTLSConfig.
+	Options []kgo.Opt
+}
+
+func (c SourceConfig) access() access { return access{c.Brokers, c.TLS, c.Login, c.Timeout, c.Options} }
+
+// Source adds a source of the committed messages of topics. Each partition is a
+// split, which one subtask reads in order. Messages that retention removes before
+// they are read fail the job.
+func Source(job *operators.Job, cfg SourceConfig) operators.Stream[Message] {
+	cfg.Topics = slices.Compact(slices.Sorted(slices.Values(cfg.Topics)))
+	if err := cfg.access().check(cfg.Topics...); err != nil {
+		job.Refuse(err)
+	}
+	if cfg.Start.group && cfg.Group == "" {
+		job.Refuse(errors.New("a Kafka source that starts at a group's offsets needs a Group"))
+	}
+	return operators.AddSource(job, "kafka", func() operators.Source[Message] { return &reader{cfg: cfg} }).Codec(messageCodec{})
+}

@@ -1,0 +1,181 @@
+package kafka
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+)
+
+const (
+	defaultTransactionTimeout = 15 * time.Minute
+	// idsPerSubtask is well above what the checkpoints that may be abandoned in a row need.
+	idsPerSubtask  = 16
+	abandonTimeout = time.Second
+	uncommitted    = math.MaxInt64
+)
+
+// firstTransactionProtocol keeps to the requests in which a commit does not change
+// the producer's epoch, and so can be repeated by whoever knows that.
+func firstTransactionProtocol() *kversion.Versions {
+	versions := kversion.Stable()
+	for key, version := range map[kmsg.Key]int16{kmsg.Produce: 11, kmsg.EndTxn: 4, kmsg.TxnOffsetCommit: 4} {
+		versions.SetMaxKeyVersion(key.Int16(), version)
+	}
+	return versions
+}
+
+// A transaction is what a checkpoint holds of one. The format may never change.
+type transaction struct {
+	ID         string `json:"id"`
+	Producer   int64  `json:"producer"`
+	Epoch      int16  `json:"epoch"`
+	Checkpoint int64  `json:"checkpoint"`
+}
+
+// transactions are those of one subtask, whose IDs are sluice-SINK-SUBTASK-NUMBER.
+//
+// To initialise an ID aborts its transaction, and makes a repeated commit of it
+// fail. So an ID is held for as long as the newest complete checkpoint may name it.
+type transactions struct {
+	client *client
+	prefix string
+	// held has, for each ID, the last checkpoint that names it.
+	held     map[string]int64
+	open     transaction
+	prepared int64 // the last checkpoint, or 0 before the first of this run
+	swept    bool
+}
+
+func newTransactions(c *client) *transactions {
+	sum := sha256.Sum256([]byte(c.task.UID()))
+	return &transactions{client: c, prefix: fmt.Sprintf("sluice-%x-", sum[:12]), held: map[string]int64{}}
+}
+
+// begin returns a producer of its own, within a new transaction.
+func (t *transactions) begin(connect func(...kgo.Opt) (*client, error), timeout time.Duration) (*client, error) {
+	if err := t.sweep(); err != nil {
+		return nil, err
+	}
+	for number := range idsPerSubtask {
+		id := fmt.Sprint(t.prefix, t.client.task.Subtask(), "-", number)
+		if _, held := t.held[id]; held {
+			continue
+		}
+		producer, err := connect(kgo.TransactionalID(id), kgo.TransactionTimeout(timeout))
+		if err != nil {
+			return nil, err
+		}
+		t.open, t.held[id] = transaction{ID: id}, uncommitted
+		return producer, producer.persist(t.client.task.Context(), func(ctx context.Context) (err error) {
+			if t.open.Producer, t.open.Epoch, err = producer.ProducerID(ctx); err == nil {
+				err = producer.BeginTransaction()
+			}
+			if err != nil {
+				return fmt.Errorf("beginning the transaction %s: %w", id, err)
+			}
+			return nil
+		})
+	}
+	return nil, fmt.Errorf("%d Kafka transactions wait for a checkpoint to complete, which is the limit", idsPerSubtask)
+}
+
+// prepare takes the producer, if there is one, after it has been flushed.
+func (t *transactions) prepare(checkpoint int64, producer *client) ([]byte, error) {
+	if t.prepared = checkpoint; producer == nil {
+		return nil, t.sweep()
+	}
+	defer producer.Close()
+	ctx, cancel := context.WithTimeout(t.client.task.Context(), t.client.timeout)
+	defer cancel()
+	id, epoch, err := producer.ProducerID(ctx)
+	if err == nil && (id != t.open.Producer || epoch != t.open.Epoch) {
+		err = errors.New("its producer was initialised anew")
+	}
+	if err != nil {
+		return nil, t.client.explain(fmt.Errorf("the transaction %s was aborted: %w", t.open.ID, err))
+	}
+	t.open.Checkpoint = checkpoint
+	return json.Marshal(t.open)
+}
+
+func (t *transactions) commit(pending []byte) error {
+	var tx transaction
+	if err := json.Unmarshal(pending, &tx); err != nil {
+		return err
+	}
+	err := t.client.persist(t.client.task.Context(), func(ctx context.Context) error { return t.end(ctx, tx, true) })
+	if slices.ContainsFunc([]error{kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidTxnState, kerr.InvalidProducerIDMapping}, func(e error) bool { return errors.Is(err, e) }) {
+		return fmt.Errorf("the messages of checkpoint %d may be lost: the brokers have dropped their transaction %s, as they do after its timeout: %w", tx.Checkpoint, tx.ID, err)
+	} else if err != nil {
+		return err
+	}
+	for id, last := range t.held {
+		if t.prepared > 0 && last < tx.Checkpoint {
+			delete(t.held, id)
+		}
+	}
+	t.held[tx.ID] = t.prepared
+	return nil
+}
+
+func (t *transactions) end(ctx context.Context, tx transaction, commit bool) error {
+	request := kmsg.NewPtrEndTxnRequest()
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = tx.ID, tx.Producer, tx.Epoch, commit
+	response, err := request.RequestWith(ctx, t.client)
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(response.ErrorCode)
+}
+
+// abandon tries to abort the open transaction, which holds up the topic's consumers until the next run does.
+func (t *transactions) abandon(producer *client) {
+	producer.Close()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.client.task.Context()), abandonTimeout)
+	defer cancel()
+	_ = t.end(ctx, t.open, false)
+}
+
+// sweep aborts what earlier runs have left open. It follows the inherited commits,
+// and keeps to the subtasks that this one inherits from, so it meets none of a checkpoint.
+func (t *transactions) sweep() error {
+	if t.swept {
+		return nil
+	}
+	t.swept = true
+	task := t.client.task
+	return t.client.persist(task.Context(), func(ctx context.Context) error {
+		listed, err := t.client.admin.ListTransactions(ctx, nil, []string{"Ongoing"})
+		if err != nil {
+			return fmt.Errorf("listing transactions: %w", err)
+		}
+		for id := range listed {
+			rest, ours := strings.CutPrefix(id, t.prefix)
+			var subtask int
+			if _, err := fmt.Sscanf(rest, "%d-", &subtask); !ours || err != nil || subtask%task.Parallelism() != task.Subtask() {
+				continue
+			}
+			request := kmsg.NewPtrInitProducerIDRequest()
+			request.TransactionalID, request.TransactionTimeoutMillis = &id, int32(abandonTimeout.Milliseconds())
+			response, err := request.RequestWith(ctx, t.client)
+			if err == nil {
+				err = kerr.ErrorForCode(response.ErrorCode)
+			}
+			if err != nil {
+				return fmt.Errorf("aborting the transaction %s: %w", id, err)
+			}
+		}
+		return nil
+	})
+}
