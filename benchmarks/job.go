@@ -78,5 +78,5 @@ func jobCommand() *cobra.Command {
 	words.Flags().StringVar(&bench.Input, "input", "", "text `file` to count")
 	words.Flags().DurationVar(&bench.Checkpoints, "checkpoint-interval", 0, "take checkpoints this often, into the temporary folder")
 	maps.Flags().DurationVar(&bench.Setup, "setup", time.Microsecond, "what each call costs in the second half of the experiment")
-	return group("job", "Measure whole jobs, built with the operators API", remote, shuffle, chain, words, maps, latency)
+	return group("job", "Measure whole jobs, built with the operators API", remote, shuffle, chain, words, maps, nexmarkCommand(), latency)
 }

@@ -141,6 +141,9 @@ var cases = []benchCase{
 	againstFlink("chain", "Three chained maps", recordRate, "job chain", "chain"),
 	againstFlink("chain-batch", "Three chained maps, ours in batches", recordRate, "job chain --batch", "chain"),
 	againstFlink("wordcount", "Word count", recordRate, "job wordcount --input TEXT", "wordcount TEXT"),
+	{flinkSection, "flink-nexmark", "Nexmark, geometric mean of seven queries", recordRate, []entrant{
+		sluice("Sluice", "job nexmark --input FOLDER --events 5000000"), {label: "Flink", command: "flink-nexmark FOLDER 5000000"},
+	}, ""},
 	againstFlink("job-latency", "A job's one-way latency", medianLatency, "job latency", "latency"),
 
 	{sweepSection, "size", "Record size", payloadRate, sweep([]int{8, 64, 1 << 10, 32 << 10, 1 << 20, 16 << 20}, func(size int) []entrant {

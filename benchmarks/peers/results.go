@@ -31,6 +31,7 @@ type sample struct {
 	Store           report.Store     `json:"store,omitzero"`
 	Seconds         float64          `json:"seconds,omitzero"`
 	CPUSeconds      float64          `json:"cpu_seconds,omitzero"`
+	Queries         map[int]float64  `json:"queries,omitzero"` // of Nexmark: events a second
 	PeakRSSBytes    float64          `json:"peak_rss_bytes,omitzero"`
 }
 

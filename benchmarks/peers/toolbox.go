@@ -44,20 +44,21 @@ func newToolbox(ctx context.Context, s settings, dir string) toolbox {
 	credentials := file("tls.pem", writeCredentials)
 	ours := program(root, "./cmd/sluice")
 	return toolbox{
-		"sluice":    ours,
-		"SLUICE":    ours,
-		"batch":     program(".", "./batch"),
-		"peer":      program(".", "./peer"),
-		"mariadb":   program(".", "./mariadb"),
-		"arrow":     program(".", "./arrow"),
-		otherSluice: func() ([]string, error) { return []string{s.against}, nil },
-		"timely":    sync.OnceValues(func() ([]string, error) { return buildTimely(ctx) }),
-		"FOLDER":    func() ([]string, error) { return []string{dir}, nil },
-		"flink":     sync.OnceValues(func() ([]string, error) { return buildFlink(ctx, s, dir) }),
-		"TEXT":      file("text", func(path string) error { return writeText(path, s.input, 1) }),
-		"TENFOLD":   file("tenfold", func(path string) error { return writeText(path, s.input, 10) }),
-		"CERT":      credentials,
-		"KEY":       credentials,
+		"sluice":        ours,
+		"SLUICE":        ours,
+		"batch":         program(".", "./batch"),
+		"peer":          program(".", "./peer"),
+		"mariadb":       program(".", "./mariadb"),
+		"arrow":         program(".", "./arrow"),
+		otherSluice:     func() ([]string, error) { return []string{s.against}, nil },
+		"timely":        sync.OnceValues(func() ([]string, error) { return buildTimely(ctx) }),
+		"FOLDER":        func() ([]string, error) { return []string{dir}, nil },
+		"flink":         sync.OnceValues(func() ([]string, error) { return buildFlink(ctx, s, dir, "FlinkPeer") }),
+		"flink-nexmark": sync.OnceValues(func() ([]string, error) { return buildFlink(ctx, s, dir, "NexmarkPeer") }),
+		"TEXT":          file("text", func(path string) error { return writeText(path, s.input, 1) }),
+		"TENFOLD":       file("tenfold", func(path string) error { return writeText(path, s.input, 10) }),
+		"CERT":          credentials,
+		"KEY":           credentials,
 	}
 }
 
@@ -104,7 +105,7 @@ func buildTimely(ctx context.Context) ([]string, error) {
 	return []string{filepath.Join(target, "release", "timely-peer")}, err
 }
 
-func buildFlink(ctx context.Context, s settings, dir string) ([]string, error) {
+func buildFlink(ctx context.Context, s settings, dir, class string) ([]string, error) {
 	lib := s.flinkLib
 	if lib == "" {
 		cache, err := os.UserCacheDir()
@@ -125,10 +126,10 @@ func buildFlink(ctx context.Context, s settings, dir string) ([]string, error) {
 		return nil, fmt.Errorf("%s has no flink-dist jar", lib)
 	}
 	classpath := strings.Join(slices.Concat(core, logging, []string{dir}), string(os.PathListSeparator))
-	_, err := output(exec.CommandContext(ctx, "javac", "-nowarn", "-cp", classpath, "-d", dir, "flink/FlinkPeer.java"))
+	_, err := output(exec.CommandContext(ctx, "javac", "-nowarn", "-cp", classpath, "-d", dir, "flink/"+class+".java"))
 	return []string{
 		"java", "-XX:+UseParallelGC", "-Xmx4g", "--add-opens", "java.base/java.util=ALL-UNNAMED", "--add-opens", "java.base/java.lang=ALL-UNNAMED",
-		fmt.Sprint("-Dduration.ns=", s.flinkFor.Nanoseconds()), "-Djava.io.tmpdir=" + dir, "-cp", classpath, "FlinkPeer",
+		fmt.Sprint("-Dduration.ns=", s.flinkFor.Nanoseconds()), "-Djava.io.tmpdir=" + dir, "-cp", classpath, class,
 	}, err
 }
 
