@@ -50,7 +50,7 @@ func main() {
 
 func run() error {
 	s := settings{paces: map[string]*pace{
-		peersSection: {5, 1200 * time.Millisecond}, flinkSection: {3, 2 * time.Second},
+		streamSection: {1, time.Second}, peersSection: {5, 1200 * time.Millisecond}, flinkSection: {3, 2 * time.Second},
 		sweepSection: {3, 600 * time.Millisecond}, mapSection: {1, 3 * time.Second},
 		linkSection: {1, 2 * time.Second}, batchSection: {3, time.Second},
 	}}

@@ -12,12 +12,13 @@ import (
 )
 
 const (
-	peersSection = "peers"
-	flinkSection = "flink"
-	sweepSection = "sweeps"
-	mapSection   = "map"
-	batchSection = "batch"
-	linkSection  = "paths"
+	peersSection  = "peers"
+	streamSection = "stream-jobs"
+	flinkSection  = "flink"
+	sweepSection  = "sweeps"
+	mapSection    = "map"
+	batchSection  = "batch"
+	linkSection   = "paths"
 	// headlineCases stands for the cases of the first chart.
 	headlineCases = "headline"
 )
@@ -145,6 +146,14 @@ var cases = []benchCase{
 		sluice("Sluice", "job nexmark --input FOLDER --events 5000000"), {label: "Flink", command: "flink-nexmark FOLDER 5000000"},
 	}, ""},
 	againstFlink("job-latency", "A job's one-way latency", medianLatency, "job latency", "latency"),
+
+	{streamSection, "line-to-count", "From a line in to its count out", medianLatency, []entrant{
+		{label: "Sluice", command: "counts --warmup 1s SLUICE run wordcount --parallelism 2 --socket"},
+		{label: "Flink", command: "counts FLINK socket"}, {label: "Spark Structured Streaming", command: "counts SPARK counts/spark.py"},
+	}, ""},
+	{streamSection, "nexmark-memory", "Nexmark on ten times the events", peakMemory, sweep([]int64{1e6, 1e7}, func(n int64) []entrant {
+		return []entrant{sluice(humanize.Comma(n)+" events", fmt.Sprint("job nexmark --warmup 0 --queries 1,2,5,7,8,11 --input FOLDER --events ", n))}
+	}), ""},
 
 	{sweepSection, "size", "Record size", payloadRate, sweep([]int{8, 64, 1 << 10, 32 << 10, 1 << 20, 16 << 20}, func(size int) []entrant {
 		name, args := humanize.IBytes(uint64(size)), fmt.Sprint("--size ", size)

@@ -43,7 +43,11 @@ func newToolbox(ctx context.Context, s settings, dir string) toolbox {
 	}
 	credentials := file("tls.pem", writeCredentials)
 	ours := program(root, "./cmd/sluice")
+	flink := sync.OnceValues(func() ([]string, error) { return buildFlink(ctx, s, dir, "FlinkPeer") })
 	return toolbox{
+		"counts":        program(".", "./counts"),
+		"FLINK":         flink,
+		"SPARK":         sync.OnceValues(func() ([]string, error) { return sparkPython(ctx, dir) }),
 		"sluice":        ours,
 		"SLUICE":        ours,
 		"batch":         program(".", "./batch"),
@@ -53,7 +57,7 @@ func newToolbox(ctx context.Context, s settings, dir string) toolbox {
 		otherSluice:     func() ([]string, error) { return []string{s.against}, nil },
 		"timely":        sync.OnceValues(func() ([]string, error) { return buildTimely(ctx) }),
 		"FOLDER":        func() ([]string, error) { return []string{dir}, nil },
-		"flink":         sync.OnceValues(func() ([]string, error) { return buildFlink(ctx, s, dir, "FlinkPeer") }),
+		"flink":         flink,
 		"flink-nexmark": sync.OnceValues(func() ([]string, error) { return buildFlink(ctx, s, dir, "NexmarkPeer") }),
 		"TEXT":          file("text", func(path string) error { return writeText(path, s.input, 1) }),
 		"TENFOLD":       file("tenfold", func(path string) error { return writeText(path, s.input, 10) }),
@@ -131,6 +135,20 @@ func buildFlink(ctx context.Context, s settings, dir, class string) ([]string, e
 		"java", "-XX:+UseParallelGC", "-Xmx4g", "--add-opens", "java.base/java.util=ALL-UNNAMED", "--add-opens", "java.base/java.lang=ALL-UNNAMED",
 		fmt.Sprint("-Dduration.ns=", s.flinkFor.Nanoseconds()), "-Djava.io.tmpdir=" + dir, "-cp", classpath, class,
 	}, err
+}
+
+// sparkPython returns the command of a Python that has Spark, with its scratch files in dir.
+func sparkPython(ctx context.Context, dir string) ([]string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
+	prefix := filepath.Join(cache, "sluice-baselines", "spark")
+	python := filepath.Join(prefix, "bin", "python")
+	if _, err = os.Stat(python); err != nil {
+		_, err = output(exec.CommandContext(ctx, "micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "pyspark=4.1.2", "python=3.12"))
+	}
+	return []string{"env", "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_HOSTNAME=localhost", "TMPDIR=" + dir, "SPARK_LOCAL_DIRS=" + dir, "PYSPARK_PYTHON=" + python, python}, err
 }
 
 // writeText streams, to keep this process's peak memory below its children's.
