@@ -114,8 +114,8 @@ func TestClockTimersFireWhileTheInputIsQuiet(t *testing.T) {
 		})
 		var got []time.Duration
 		operators.Collect(operators.Process(operators.KeyBy(quiet, same[int64]), func(k *operators.KeyState[int64, int], _ int64, _ operators.Collector[time.Duration]) error {
-			for _, seconds := range []time.Duration{9, 3, 3, 5, 3600} {
-				k.SetClockTimer(start.Add(seconds * time.Second))
+			for _, seconds := range []int{9, 3, 3, 5, 3600} {
+				k.SetClockTimer(start.Add(time.Duration(seconds) * time.Second))
 			}
 			k.CancelClockTimer(start.Add(5 * time.Second))
 			return nil

@@ -36,8 +36,9 @@ func (e Event) at() time.Time { return time.UnixMilli(e.Millis) }
 
 func parse(line string) (e Event, err error) {
 	var fields [8]string
-	rest, ok := line, false
+	rest := line
 	for i := range fields {
+		var ok bool
 		if fields[i], rest, ok = strings.Cut(rest, ","); !ok || len(fields[0]) != 1 {
 			return e, fmt.Errorf("%.100q is not an event", line)
 		}
