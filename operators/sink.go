@@ -36,7 +36,7 @@ type sinkDriver[T any] struct{ Sink[T] }
 
 func (d sinkDriver[T]) Setup(t *TaskContext, _ Collector[struct{}]) error { return d.Sink.Setup(t) }
 
-func (d sinkDriver[T]) sink() any { return d.Sink } //nolint:unused // the linter misses that usersOwn calls it
+func (d sinkDriver[T]) sink() any { return d.Sink }
 
 func (d sinkDriver[T]) entry() task.Entry[T] { return entryOf[T](d.Sink) } //nolint:unused // the linter misses that it implements inlined
 
