@@ -56,6 +56,7 @@ spec:
             - --listen=:7100
             - --secret-file=/etc/sluice/secret
             - --join-timeout=10m
+            - --sort-memory=64MiB
           ports:
             - name: transport
               containerPort: 7100

@@ -63,6 +63,7 @@ spec:
             - --token-file=/etc/sluice/token
             - --data-dir=/data
             - --max-jobs=3
+            - --sort-memory=32MiB
             - --log-format=json
           ports:
             - name: transport
