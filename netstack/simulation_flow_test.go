@@ -28,8 +28,9 @@ func (s *simulation) checkUsefulWindow() {
 	healthy := rt.open("healthy", 1)
 	healthy.recordBytes = 200
 	end := healthy.flood()
-	// The guarantee alone gives 2 KiB.
-	require.NoError(s, healthy.reach(1<<10+int(memory)/256, 2*time.Second))
+	// The guarantee alone gives 2 KiB. A medium loan is a 256th of the budget, of which
+	// a writer has a part in segments that are half filled or half acknowledged.
+	require.NoError(s, healthy.reach(1<<10+int(memory)/384, 2*time.Second))
 	require.NoError(s, healthy.complete(end))
 }
 
