@@ -190,7 +190,11 @@ func (j *Job) hear(rank int, r report) {
 		if j.attempt.begun && r.Roll != j.attempt.roll || r.Roll.Restarts > j.attempt.Restarts && !j.gathers {
 			left = j.attempt
 		}
-		if j.shares[rank].report, j.shares[rank].lost = r, false; r.Final != nil {
+		// A node's loss can overtake its last report.
+		if members, _ := j.node.control.Members(); members[rank].Up {
+			j.shares[rank].lost = false
+		}
+		if j.shares[rank].report = r; r.Final != nil {
 			j.shares[rank].sample = r.Final
 		}
 	})

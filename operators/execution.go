@@ -9,8 +9,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/sluice/sluice/netstack"
 	"github.com/sluice/sluice/operators/graph"
@@ -94,8 +96,8 @@ func Prepare(ctx context.Context, job *Job, cfg NodeConfig) (*Execution, error) 
 
 func prepare(ctx context.Context, job *Job, cfg NodeConfig, local bool, first *Execution) (_ *Execution, err error) {
 	defer func() {
-		if err != nil && cfg.Environment.Checkpoints.Dir != "" {
-			err = checkpoint.Refusef("%w", err) // a restart would mend nothing that is found here
+		if err != nil && cfg.Environment.Checkpoints.Dir != "" && !isOutage(err) {
+			err = checkpoint.Refusef("%w", err) // a restart would not mend it
 		}
 	}()
 	plan, err := job.Plan(cfg.Parallelism, cfg.Nodes)
@@ -143,6 +145,16 @@ func prepare(ctx context.Context, job *Job, cfg NodeConfig, local bool, first *E
 	return e, nil
 }
 
+// An outage is an error in preparing a job that may pass.
+type outage struct{ error }
+
+func (o outage) Unwrap() error { return o.error }
+
+func isOutage(err error) bool {
+	_, marked := errors.AsType[outage](err)
+	return marked || errors.Is(err, syscall.EIO) || errors.Is(err, syscall.ESTALE) || errors.Is(err, syscall.ETIMEDOUT)
+}
+
 // isDone reports whether an earlier run with the same checkpoints has succeeded. This one then has no tasks.
 func (e *Execution) isDone() bool { return e.checkpoints != nil && e.checkpoints.done }
 
@@ -175,6 +187,9 @@ func (e *Execution) list(ctx context.Context, n *node) (l *listing, err error) {
 		}
 	}
 	if err := source.outsideTask(func() (err error) { l, err = n.list(source); return err }); err != nil {
+		if c := e.checkpoints; c != nil && c.folder.Last.Number > 0 && !errors.Is(err, fs.ErrNotExist) {
+			err = outage{err} // an earlier attempt has listed it
+		}
 		return nil, err
 	}
 	if l.listedFor = source.Parallelism(); earlier == nil {

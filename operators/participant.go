@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -84,10 +85,19 @@ func (p *Participant) Run(ctx context.Context) error {
 		f.Cancelled, f.FollowOn = true, false
 		p.fail(f)
 	})()
-	if f := p.driver.Run(ctx); f != nil {
+	if f := p.run(ctx); f != nil {
 		return failureOf(f)
 	}
 	return nil
+}
+
+func (p *Participant) run(ctx context.Context) *commit.Failure {
+	f, e := p.driver.Run(ctx), p.execution
+	if f == nil || f.Permanent || f.Cancelled || e == nil || e.cfg.Rank != 0 || e.checkpoints == nil || e.checkpoints.attempt == 0 {
+		return f
+	}
+	// Whatever has failed in a run that has been replaced, a restart would only take the folder back.
+	return cmp.Or(p.blame(e.checkpoints.folder.CheckClaim(e.checkpoints.attempt)), f)
 }
 
 // Receive takes a message that rank has sent.

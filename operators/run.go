@@ -187,7 +187,7 @@ func (nodes localNodes) run(parent context.Context, endpoints []*netstack.Endpoi
 	for _, p := range participants[1:] {
 		others.Go(func() { p.driver.Run(parent) })
 	}
-	failure := participants[0].driver.Run(parent)
+	failure := participants[0].run(parent)
 	others.Wait()
 	if failure == nil {
 		return elapsed, nil

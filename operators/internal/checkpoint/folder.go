@@ -129,6 +129,8 @@ func (f *Folder) Entry(number int64) (e *Entry, err error) {
 // errOvertaken says that another attempt has made an entry since this one's last.
 var errOvertaken = errors.New("another run of the job has written to its checkpoint folder")
 
+var errReplaced = Refusef("%w, and goes on in the place of this one", errOvertaken)
+
 // Claim makes this attempt the only one that can complete checkpoints. It fails
 // if the folder has changed since Load.
 func (f *Folder) Claim(job string) error {
@@ -145,11 +147,19 @@ func (f *Folder) Claim(job string) error {
 // Attempt returns the number of the last claim.
 func (f *Folder) Attempt() int64 { return f.Last.Claims[len(f.Last.Claims)-1] }
 
+// CheckClaim returns a refusal if it finds that the folder has been claimed since attempt.
+func (f *Folder) CheckClaim(attempt int64) error {
+	if now, err := Load(f.Disk); err == nil && now.Last.Number > 0 && now.Attempt() > attempt {
+		return errReplaced
+	}
+	return nil
+}
+
 // Complete writes a checkpoint's manifest.
 func (f *Folder) Complete(m *Manifest) error {
 	err := f.add(func(e *Entry) { e.Manifest, e.Manifests = m, latest(e.Manifests, e.Number, keptManifests) })
 	if errors.Is(err, errOvertaken) {
-		return Refusef("%w, and goes on in the place of this one", err)
+		return errReplaced
 	} else if err != nil {
 		return fmt.Errorf("writing checkpoint %d: %w", m.ID, err)
 	}

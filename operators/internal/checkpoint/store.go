@@ -77,7 +77,9 @@ func (d realDisk) Create(name string) (File, error) {
 	file, err := create()
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = d.fs.MkdirAll(d.dir, 0o777); err == nil {
-			folder.Sync(d.fs, filepath.Dir(filepath.Clean(d.dir)))
+			err = folder.Sync(d.fs, filepath.Dir(filepath.Clean(d.dir)))
+		}
+		if err == nil {
 			file, err = create()
 		}
 	}
@@ -90,10 +92,7 @@ func (d realDisk) Create(name string) (File, error) {
 func (d realDisk) Link(from, to string) error { return d.fs.Link(d.Path(from), d.Path(to)) }
 func (d realDisk) Remove(name string) error   { return d.fs.Remove(d.Path(name)) }
 
-func (d realDisk) SyncNames() error {
-	folder.Sync(d.fs, d.dir)
-	return nil
-}
+func (d realDisk) SyncNames() error { return folder.Sync(d.fs, d.dir) }
 
 func (d realDisk) Open(name string) (io.ReadCloser, error) {
 	return d.fs.OpenFile(d.Path(name), os.O_RDONLY, 0)

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 	"slices"
+	"syscall"
 )
 
 // FS is the part of *os.Root that a job uses.
@@ -64,11 +66,15 @@ func List(fsys FS, dir string) ([]string, error) {
 
 // Sync makes a folder's names durable where the system can: Windows and
 // some network file systems cannot, which is no reason to fail a job.
-func Sync(fsys FS, dir string) {
-	if f, err := fsys.OpenFile(dir, os.O_RDONLY, 0); err == nil {
-		_ = f.Sync()
-		_ = f.Close()
+func Sync(fsys FS, dir string) error {
+	f, err := fsys.OpenFile(dir, os.O_RDONLY, 0)
+	if err == nil {
+		err = errors.Join(f.Sync(), f.Close())
 	}
+	if runtime.GOOS == "windows" || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) || errors.Is(err, fs.ErrPermission) {
+		return nil
+	}
+	return err
 }
 
 func exceptMissing(err error) error {

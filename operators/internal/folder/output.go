@@ -79,7 +79,7 @@ func (o *Output) RemoveIfMade() {
 	}
 }
 
-func (o *Output) sync(name string) { Sync(o.fs, o.path(name)) }
+func (o *Output) sync(name string) { _ = Sync(o.fs, o.path(name)) }
 
 // Part is one subtask's file.
 type Part struct {

@@ -15,6 +15,7 @@ import (
 const (
 	rolledFormat  = "part-%05d-%010d-%s"
 	rollingFormat = ".rolling-%05d-%s-%d-%d"
+	markPrefix    = ".job-"
 )
 
 var rollingName = regexp.MustCompile(`^\.rolling-(\d+)-(\w+)-(\d+)-\d+$`)
@@ -40,6 +41,7 @@ type Rolling struct {
 	file   *os.File // nil while nothing has been written since the last Roll
 	hidden string
 	count  int
+	marked bool
 }
 
 // Open makes the folder, and removes what earlier attempts left unpublished in the subtasks that
@@ -80,20 +82,31 @@ func (r *Rolling) Roll(number int64) (pending string, sync func() error) {
 	}
 	r.file = nil
 	return r.hidden + " " + fmt.Sprintf(rolledFormat, r.Subtask, number, r.Job), func() error {
-		defer Sync(r.FS, r.Dir)
-		return errors.Join(file.Sync(), file.Close())
+		return errors.Join(file.Sync(), file.Close(), Sync(r.FS, r.Dir))
 	}
 }
 
-// Publish gives a rolled file its name. If it has gone, an earlier call did that,
-// and a reader may have taken it away since.
+// Publish gives a rolled file its name. If it has gone, an earlier call did that, and
+// a reader may have taken it away since. The job's mark tells that from another folder.
 func (r *Rolling) Publish(pending string) error {
 	hidden, name, _ := strings.Cut(pending, " ")
-	if _, err := r.FS.Stat(r.Dir); errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("output folder %s does not exist, but the checkpoint has %s in it: was the job started with another?", r.Dir, name)
+	mark := Join(r.Dir, markPrefix+r.Job)
+	_, err := r.FS.Stat(Join(r.Dir, hidden))
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err = r.FS.Stat(mark); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("the checkpoint has %s in an output folder other than %s: was the job started with another, or is it not mounted?", name, r.Dir)
+		}
+	} else if err == nil && r.Attempt > 0 && !r.marked {
+		var file *os.File
+		if file, err = r.FS.OpenFile(mark, os.O_WRONLY|os.O_CREATE, 0o666); err == nil {
+			err = errors.Join(file.Close(), Sync(r.FS, r.Dir))
+		}
+		r.marked = err == nil
 	}
-	defer Sync(r.FS, r.Dir)
-	return exceptMissing(r.FS.Rename(Join(r.Dir, hidden), Join(r.Dir, name)))
+	if err != nil {
+		return err
+	}
+	return errors.Join(exceptMissing(r.FS.Rename(Join(r.Dir, hidden), Join(r.Dir, name))), Sync(r.FS, r.Dir))
 }
 
 // Close removes the file that has not been rolled.
