@@ -45,8 +45,8 @@ func TestOnlyTheKafkaPlugInLinksKafka(t *testing.T) {
 	require.True(t, slices.ContainsFunc(goList(t, "-deps", "./operators/kafka"), isKafka))
 }
 
-func TestStreamPlugInsUseOnlyThePublicAPI(t *testing.T) {
-	for _, imports := range goList(t, "-f", `{{join .Imports " "}}`, "./operators/window", "./operators/kafka") {
+func TestPlugInsUseOnlyThePublicAPI(t *testing.T) {
+	for _, imports := range goList(t, "-f", `{{join .Imports " "}}`, "./operators/window", "./operators/kafka", "./operators/formats") {
 		require.NotContains(t, imports, "/internal/")
 	}
 }

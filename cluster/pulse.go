@@ -129,7 +129,7 @@ func (s *sampler) sample() *sample {
 func sampleTask(task, before operators.TaskStats, elapsed time.Duration) taskSample {
 	t := taskSample{
 		Vertex: task.Vertex, InputBacklog: task.InputBacklog, OutputBacklog: task.OutputBacklog,
-		InputRead: task.InputRead, InputSize: task.InputSize, WaitingSplits: task.SplitsWaiting,
+		InputRead: task.InputRead, InputSize: task.InputSize, WaitingSplits: task.WaitingSplits,
 	}
 	for k, op := range task.Operators {
 		t.Operators = append(t.Operators, OperatorStatus{

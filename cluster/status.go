@@ -142,8 +142,8 @@ type SubtaskStatus struct {
 	Busy         float64 `json:"busy"`
 	Idle         float64 `json:"idle"`
 	Backpressure float64 `json:"backpressure"`
-	// Stale says that its node is silent: the counts are old, and the rates left out.
-	Stale bool `json:"stale,omitempty"`
+	// Silent is its node's [NodeStatus.Silent]: the counts are old, and the rates left out.
+	Silent bool `json:"silent,omitempty"`
 	// These are as in [VertexStatus].
 	Watermark     time.Time `json:"watermark,omitzero"`
 	WatermarkIdle bool      `json:"watermark_idle,omitempty"`

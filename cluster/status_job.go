@@ -99,7 +99,7 @@ func (status *JobStatus) add(s *sample, old bool) {
 		if status.State != StateRunning {
 			t.Running, t.WaitingSplits = false, 0
 		}
-		if t.Stale = old && t.Running; old || status.State != StateRunning {
+		if t.Silent = old && t.Running; old || status.State != StateRunning {
 			t = t.withoutRates()
 		}
 		status.Vertices[t.Vertex].add(t)

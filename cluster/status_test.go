@@ -124,7 +124,7 @@ func TestANodeThatFallsSilentIsMarkedAndNobodyIsBlamed(t *testing.T) {
 		assert.True(c, peer.Up && peer.Silent)
 		for _, vertex := range job.Status().Vertices {
 			assert.False(c, vertex.Bottleneck)
-			assert.True(c, vertex.Subtasks[1].Stale && !vertex.Subtasks[0].Stale)
+			assert.True(c, vertex.Subtasks[1].Silent && !vertex.Subtasks[0].Silent)
 			assert.Zero(c, vertex.Subtasks[1].RecordsInPerSec)
 		}
 	})

@@ -2,7 +2,7 @@ package memsegment
 
 // A Buffer holds a sliding stretch of one byte stream in a chain of segments,
 // and the reservation that pays for them. Bytes are addressed by their offset
-// in the stream. Its owner's lock guards it.
+// in the stream. Its owner's lock guards it. Not for users.
 type Buffer struct {
 	pool       *Pool
 	head, tail *MemorySegment

@@ -14,7 +14,7 @@ const smallSegmentSize = 1 << 10
 
 // A MemorySegment is a pooled run of bytes whose length is a power of two. It
 // lives on the Go heap, so a slice of it stays valid memory whatever happens
-// to its Buffer.
+// to its Buffer. Not for users.
 type MemorySegment struct {
 	data  []byte
 	start int64          // stream offset of data[0]

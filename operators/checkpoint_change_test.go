@@ -40,7 +40,7 @@ func requireRefusal(t *testing.T, want string, cfg operators.RunConfig, build fu
 	cfg.Environment.Checkpoints.Restarts = 3
 	_, result, err := runFor(t, 0, false, cfg, build)
 	require.ErrorContains(t, err, want)
-	require.Zero(t, result.Restarts+result.Checkpoints.Completed)
+	require.Zero(t, result.RestartCount+result.Checkpoints.Completed)
 	require.Subset(t, contents(t, cfg.Environment.Checkpoints.Dir), before)
 }
 

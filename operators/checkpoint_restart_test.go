@@ -33,7 +33,7 @@ func TestARunThatWasReplacedDoesNotRestart(t *testing.T) {
 		}()
 		result, err := run(&throttle{at: 1000, interrupt: func() error { close(paused); <-woken; return errInterrupted }})
 		assert.ErrorContains(t, err, "goes on in the place of this one")
-		assert.Zero(t, result.Restarts)
+		assert.Zero(t, result.RestartCount)
 		assert.NoError(t, <-later)
 	})
 }
@@ -61,7 +61,7 @@ func TestRestartsRideOutASourceThatIsAway(t *testing.T) {
 		operators.ForEach(throttled(shards, th), func(int64) error { return nil })
 	})
 	require.NoError(t, err)
-	assert.Equal(t, 3, result.Restarts)
+	assert.Equal(t, 3, result.RestartCount)
 }
 
 func TestRollingOutputGoesOnOnlyInItsOwnFolder(t *testing.T) {

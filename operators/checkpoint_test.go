@@ -192,7 +192,7 @@ func TestAJobRestartsByItself(t *testing.T) {
 			operators.WriteLines(throttled(operators.Sequence(job, 0, 6000), th), out)
 		})
 		require.ErrorIs(t, err, want)
-		require.Equal(t, restarts, result.Restarts)
+		require.Equal(t, restarts, result.RestartCount)
 		if want == nil {
 			require.Equal(t, numberLines(0, 6000), partLines(t, out))
 			require.Less(t, seen, int64(8000))
@@ -269,7 +269,7 @@ func TestStateThatWouldBeLostIsRefused(t *testing.T) {
 		cfg.Environment.Checkpoints.Restarts = 3
 		_, result, err := runFor(t, 0, false, cfg, func(job *operators.Job, _ *throttle) { build(job, operators.Sequence(job, 0, 3)) })
 		require.ErrorContains(t, err, want)
-		require.Zero(t, result.Restarts, want)
+		require.Zero(t, result.RestartCount, want)
 	}
 }
 

@@ -35,7 +35,7 @@ type TaskContext struct {
 	outcomes []outcome
 
 	// How far a source has come.
-	inputRead, splitsWaiting, lag atomic.Int64
+	inputRead, waitingSplits, lag atomic.Int64
 
 	// Event time.
 	chain      []*TaskContext // the task's operators, head first

@@ -23,15 +23,15 @@ type TaskError struct {
 	Err      error
 	// Stack is the goroutine's stack after a panic, and otherwise empty.
 	Stack string
-	// AddedAt is the file and line where the operator was added. It is empty if
+	// addedAt is the file and line where the operator was added. It is empty if
 	// [Stream.Name] gave the operator a name that no other has.
-	AddedAt string
+	addedAt string
 }
 
 func (e *TaskError) Error() string {
 	text := fmt.Sprintf("operator %q, subtask %d: %v", e.Operator, e.Subtask, e.Err)
-	if e.AddedAt != "" {
-		text += " (operator added at " + e.AddedAt + ")"
+	if e.addedAt != "" {
+		text += " (operator added at " + e.addedAt + ")"
 	}
 	return text
 }
@@ -43,7 +43,7 @@ func (t *TaskContext) taskError(cause error, stack string) *TaskError {
 	err := &TaskError{Operator: t.node.name, Subtask: t.subtask, Err: cause, Stack: stack}
 	namesake := func(n *node) bool { return n != t.node && n.name == t.node.name }
 	if !t.node.named || slices.ContainsFunc(t.execution.job.nodes, namesake) {
-		err.AddedAt = firstOutside(t.node.callers)
+		err.addedAt = firstOutside(t.node.callers)
 	}
 	return err
 }

@@ -55,7 +55,8 @@ type ParticipantConfig struct {
 
 // A Participant takes one node through the steps of an [Execution], in step with
 // the other nodes, so that all commit or all abort. Package cluster and [Run] are
-// built on it. Its methods are safe from any goroutine, and only Run blocks.
+// built on it, and only another host of nodes, not a job, has a use for it. Its
+// methods are safe from any goroutine, and only Run blocks.
 type Participant struct {
 	cfg       ParticipantConfig
 	driver    commit.Driver

@@ -43,10 +43,10 @@ type Result struct {
 	Tasks   []TaskStats
 	// Counters and Gauges have the values of the job's, by name.
 	Counters, Gauges map[string]int64
-	// Restarts counts the times that the job went back to a checkpoint by itself.
+	// RestartCount is how often the job went back to a checkpoint by itself.
 	// The other figures are those of its last attempt.
-	Restarts    int
-	Checkpoints CheckpointStats
+	RestartCount int
+	Checkpoints  CheckpointStats
 }
 
 // Run runs the job in this process, and returns once every task has ended and
@@ -63,7 +63,7 @@ func Run(ctx context.Context, job *Job, cfg RunConfig) (result Result, err error
 				cfg.Started(func() []TaskStats { return current.Load().stats() })
 			}
 		})
-		result.Restarts = restarts
+		result.RestartCount = restarts
 		if err == nil || restarts >= cfg.Environment.Checkpoints.Restarts || errors.Is(err, checkpoint.ErrRefused) || ctx.Err() != nil {
 			return result, err
 		}

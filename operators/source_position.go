@@ -121,14 +121,14 @@ func (t *TaskContext) splits() (own []Split) {
 // eachSplit calls read for one split after another. A source that takes
 // checkpoints moves the position on as it collects, and then calls SafePoint.
 func (t *TaskContext) eachSplit(read func(position *checkpoint.Split) error) (err error) {
-	defer t.splitsWaiting.Store(0)
+	defer t.waitingSplits.Store(0)
 	left := t.positions()
 	t.state.OnSnapshot(func(s *state.Snapshot) error {
 		s.Splits(slices.Clone(left))
 		return nil
 	})
 	for ; len(left) > 0 && err == nil && t.ctx.Err() == nil; left = left[1:] {
-		t.splitsWaiting.Store(int64(len(left) - 1))
+		t.waitingSplits.Store(int64(len(left) - 1))
 		err = read(&left[0])
 	}
 	return err

@@ -85,7 +85,7 @@ func TestSplitsBehindAnEndlessOneShowAsWaiting(t *testing.T) {
 	got, tasks := runUntilDrained(t, func() operators.Source[string] { return topics{} })
 	assert.Equal(t, []string{"a", "c", "b", "d"}, got)
 	for _, task := range tasks {
-		assert.Equal(t, 1, task.SplitsWaiting)
+		assert.Equal(t, 1, task.WaitingSplits)
 		assert.EqualValues(t, 1, task.Operators[0].RecordsOut)
 	}
 }
@@ -96,7 +96,7 @@ func TestASplitReaderReadsAllItsSplitsSideBySide(t *testing.T) {
 	assert.Equal(t, []string{"a", "c", "ticktick", "b", "d", "ticktick"}, got)
 	assert.EqualValues(t, 2, closed.Load())
 	for _, task := range tasks {
-		assert.Zero(t, task.SplitsWaiting)
+		assert.Zero(t, task.WaitingSplits)
 		assert.EqualValues(t, 2, task.Operators[0].RecordsOut)
 		assert.Equal(t, 2500*time.Millisecond, task.Idle)
 	}

@@ -42,9 +42,9 @@ type TaskStats struct {
 	// else in records. The size is 0 if it is not known.
 	InputRead int64 `json:"input_read,omitempty"`
 	InputSize int64 `json:"input_size,omitempty"`
-	// SplitsWaiting counts the splits that a source has yet to open. Those behind
+	// WaitingSplits counts the splits that a source has yet to open. Those behind
 	// an endless one wait for ever, unless the source is a [SplitReader].
-	SplitsWaiting int `json:"splits_waiting,omitempty"`
+	WaitingSplits int `json:"waiting_splits,omitempty"`
 	// Lag is the records that a source has yet to read; see [TaskContext.ReportLag].
 	Lag int64 `json:"lag,omitempty"`
 	// Watermark is zero until the task has one. An idle one holds no other task back.
@@ -81,7 +81,7 @@ func (t *subtask) stats() TaskStats {
 		Vertex: t.vertex.ID, Subtask: t.plan.Subtask, Node: t.plan.Node, Name: t.vertex.Name, State: state,
 		BytesIn: figures.In.Bytes, InputBacklog: figures.In.Backlog, BytesOut: figures.Out.Bytes, OutputBacklog: figures.Out.Backlog,
 		Backpressure: figures.Out.Backpressure, Idle: figures.Idle, Busy: figures.Busy,
-		InputRead: min(head.inputRead.Load(), t.inputSize), InputSize: t.inputSize, SplitsWaiting: int(head.splitsWaiting.Load()),
+		InputRead: min(head.inputRead.Load(), t.inputSize), InputSize: t.inputSize, WaitingSplits: int(head.waitingSplits.Load()),
 	}
 	t.addTimeStats(&s)
 	for i, op := range t.ops {

@@ -118,7 +118,7 @@ func (w *watermarker[T]) Setup(t *TaskContext, out Collector[T]) error {
 
 // awaitsSplits reports whether the source reads splits in turn and has yet to open the last.
 func (w *watermarker[T]) awaitsSplits() bool {
-	return w.source != nil && w.source.splitsWaiting.Load() > 0
+	return w.source != nil && w.source.waitingSplits.Load() > 0
 }
 
 func (w *watermarker[T]) Collect(v T) (err error) {

@@ -7,6 +7,11 @@
 // bytes make them return an error, never panic. A codec says nothing about its
 // type on the wire, so the writer and the reader must agree on it.
 //
+// # Not for users
+//
+// A program needs only the codecs. The names that are marked "not for users", and
+// their methods, are exported because package netstack lays records out with them.
+//
 // In a stream, each record or event follows a header that gives its length:
 //
 //	+--------+---------+
@@ -21,6 +26,5 @@
 // Both header and payload may be split anywhere between buffers. A record that
 // fits its buffer is encoded and read in place. One that does not is put
 // together in scratch space, which is outside an endpoint's memory budget.
-// [SpanningRecordSerializer] and [SpanningRecordDeserializer] do this for
-// package netstack; a program that embeds Sluice needs only the codecs.
+// [SpanningRecordSerializer] and [SpanningRecordDeserializer] do this.
 package serializer

@@ -2,7 +2,7 @@ package serializer
 
 import "encoding/binary"
 
-// MaxHeaderSize is the most bytes that come before a record's payload.
+// MaxHeaderSize is the most bytes that come before a record's payload. Not for users.
 const MaxHeaderSize = 5
 
 // The first byte of a header. A lower value is the payload's length.
@@ -11,7 +11,7 @@ const (
 	tagEvent = 255
 )
 
-// A Header describes a record or an event in a stream.
+// A Header describes a record or an event in a stream. Not for users.
 type Header struct {
 	Size    int   // of the header itself
 	Payload int64 // bytes that follow it
@@ -22,7 +22,7 @@ type Header struct {
 func (h Header) Total() int64 { return int64(h.Size) + h.Payload }
 
 // ParseHeader reads the header at the start of src. If src ends too soon, ok is
-// false and h gives the fewest bytes that the record can have.
+// false and h gives the fewest bytes that the record can have. Not for users.
 func ParseHeader(src []byte) (h Header, ok bool) {
 	switch {
 	case len(src) == 0:

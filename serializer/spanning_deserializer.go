@@ -10,7 +10,7 @@ import (
 )
 
 // ReadShort returns the next payload in c if it is a record with a one-byte
-// header and all of it is there. It is small enough to be inlined.
+// header and all of it is there. It is small enough to be inlined. Not for users.
 func ReadShort(c *memsegment.Cursor) (payload []byte, ok bool) {
 	if rest := c.Rest(); len(rest) > 0 {
 		if end := 1 + int(rest[0]); end <= min(len(rest), tagLong) {
@@ -22,7 +22,7 @@ func ReadShort(c *memsegment.Cursor) (payload []byte, ok bool) {
 }
 
 // ReadWord returns the bits of the next record in c if it is an 8-byte number
-// and all of it is there.
+// and all of it is there. Not for users.
 func ReadWord(c *memsegment.Cursor) (bits uint64, ok bool) {
 	rest := c.Rest()
 	if len(rest) <= wordSize || rest[0] != wordSize {
@@ -33,7 +33,7 @@ func ReadWord(c *memsegment.Cursor) (bits uint64, ok bool) {
 }
 
 // ReadInPlace returns the next record or event in c if all of it is there and
-// its payload is no longer than maxPayload.
+// its payload is no longer than maxPayload. Not for users.
 func ReadInPlace(c *memsegment.Cursor, maxPayload int) (payload []byte, event, ok bool) {
 	rest := c.Rest()
 	h, ok := ParseHeader(rest)
@@ -47,7 +47,7 @@ func ReadInPlace(c *memsegment.Cursor, maxPayload int) (payload []byte, event, o
 
 // ReadBatch decodes the whole records at the start of c into values, and
 // returns how many. It stops before an event, or a record that is longer than
-// maxPayload or does not decode.
+// maxPayload or does not decode. Not for users.
 func ReadBatch[T any](c *memsegment.Cursor, codec Codec[T], values []T, maxPayload int) int {
 	rest, n, used := c.Rest(), 0, 0
 	if b, ok := codec.(borrowed[T]); ok && any(b.BorrowingCodec) == any(bytesCodec{}) {
@@ -108,7 +108,7 @@ func borrowShort(src []byte, payloads [][]byte, maxPayload int) (n, used int) {
 var ErrRecordTooLarge = errors.New("record too large")
 
 // A SpanningRecordDeserializer puts together one record at a time from the
-// buffers that it spans. The zero value is ready for Begin.
+// buffers that it spans. The zero value is ready for Begin. Not for users.
 type SpanningRecordDeserializer struct{ scratch scratch }
 
 // Begin starts on a new record.

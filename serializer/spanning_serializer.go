@@ -7,7 +7,7 @@ import (
 	"github.com/sluice/sluice/memsegment"
 )
 
-// WriteInPlace commits a record to b if all of it fits, and reports whether it did.
+// WriteInPlace commits a record to b if all of it fits, and reports whether it did. Not for users.
 func WriteInPlace(b *memsegment.BufferBuilder, payload []byte) bool {
 	rest := b.Rest()
 	if len(rest) < MaxHeaderSize+len(payload) {
@@ -19,7 +19,7 @@ func WriteInPlace(b *memsegment.BufferBuilder, payload []byte) bool {
 }
 
 // WriteSpanning commits a record or an event of any length to b, straight from
-// payload. It calls refill whenever b is full, and stops if that fails.
+// payload. It calls refill whenever b is full, and stops if that fails. Not for users.
 func WriteSpanning(b *memsegment.BufferBuilder, payload []byte, event bool, refill func() error) error {
 	var header [MaxHeaderSize]byte
 	for _, part := range [...][]byte{header[:putHeader(header[:], len(payload), event)], payload} {
@@ -34,7 +34,7 @@ func WriteSpanning(b *memsegment.BufferBuilder, payload []byte, event bool, refi
 }
 
 // A SpanningRecordSerializer encodes values as records: in place where there
-// is room, and otherwise into a payload for [WriteSpanning].
+// is room, and otherwise into a payload for [WriteSpanning]. Not for users.
 type SpanningRecordSerializer[T any] struct {
 	codec      Codec[T]
 	batch      BatchCodec[T] // nil unless records are short and of one size
@@ -45,7 +45,7 @@ type SpanningRecordSerializer[T any] struct {
 }
 
 // NewSpanningRecordSerializer returns a serializer that commits no payload
-// longer than maxPayload.
+// longer than maxPayload. Not for users.
 func NewSpanningRecordSerializer[T any](codec Codec[T], maxPayload int) SpanningRecordSerializer[T] {
 	if b, ok := codec.(borrowed[T]); ok {
 		codec = b.BorrowingCodec
@@ -152,7 +152,7 @@ func (s *SpanningRecordSerializer[T]) WriteBatch(b *memsegment.BufferBuilder, va
 const wordSize = 8
 
 // IsWord reports whether codec is this package's for a number of 8 bytes.
-// [WriteWord] and [ReadWord] can then stand in for it, and are inlined.
+// [WriteWord] and [ReadWord] can then stand in for it, and are inlined. Not for users.
 func IsWord[T any](codec Codec[T]) bool {
 	var v T
 	_, isNumber := codec.(interface{ isNumber() })
@@ -160,7 +160,7 @@ func IsWord[T any](codec Codec[T]) bool {
 }
 
 // WriteWord commits the record of an 8-byte number with these bits to b if it
-// fits, and reports whether it did.
+// fits, and reports whether it did. Not for users.
 func WriteWord(b *memsegment.BufferBuilder, bits uint64) bool {
 	rest := b.Rest()
 	if len(rest) <= wordSize {

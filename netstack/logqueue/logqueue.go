@@ -3,6 +3,9 @@
 // Records wait in a queue of 4,096, and a goroutine, which runs only while there
 // are any, passes them on in order. Those that do not fit are dropped and
 // counted, and a warning gives their number once the handler moves again.
+//
+// It is not for users, whose loggers get such a queue without asking. It is
+// exported because packages netstack and cluster share it.
 package logqueue
 
 import (

@@ -34,7 +34,7 @@ function drawVertex(card, vertex, live) {
   $(".live", card).hidden = !live;
   $(".busy-bar", card).value = vertex.busy;
   $(".held-bar", card).value = vertex.backpressure;
-  const silent = (vertex.subtasks ?? []).filter((subtask) => subtask.stale && subtask.running).length;
+  const silent = (vertex.subtasks ?? []).filter((subtask) => subtask.silent && subtask.running).length;
   fill(card, {
     ".subtasks": live ? `${vertex.running - silent} of ${vertex.parallelism} running${silent ? `, ${silent} silent` : ""}` : `parallelism ${vertex.parallelism}`,
     ".busy": percent(vertex.busy),

@@ -39,12 +39,12 @@ export function drawSubtasks(job) {
 }
 
 function drawRow(row, vertex, subtask, most) {
-  const current = (text) => (subtask.stale ? "–" : text);
-  row.classList.toggle("stale", subtask.stale === true);
+  const current = (text) => (subtask.silent ? "–" : text);
+  row.classList.toggle("stale", subtask.silent === true);
   Object.assign($("progress", row), { max: most || 1, value: recordsOf(vertex, subtask) });
   fill(row, {
     ".subtask": subtask.subtask,
-    ".node": subtask.stale ? `${subtask.node}, silent` : subtask.node,
+    ".node": subtask.silent ? `${subtask.node}, silent` : subtask.node,
     ".records": exact(recordsOf(vertex, subtask)),
     ".rate": current(`${count(rateOf(vertex, subtask))}/s`),
     ".busy": current(percent(subtask.busy)),
