@@ -13,7 +13,10 @@ import (
 	"github.com/sluice/sluice/operators/internal/commit"
 )
 
-var seeds = flag.Int("seeds", 5000, "runs of the simulation")
+var (
+	simSeeds = flag.Uint64("sim.seeds", 5000, "how many seeds the simulation runs")
+	simFirst = flag.Uint64("sim.first", 0, "its first seed")
+)
 
 // maxEvents is far more than a run takes.
 const maxEvents = 10_000
@@ -291,7 +294,7 @@ func (w *world) judge() {
 
 func TestSimulatedNodesKeepThePromisesThroughAnyFault(t *testing.T) {
 	seen := map[string]int{}
-	for seed := range uint64(*seeds) {
+	for seed := *simFirst; seed < *simFirst+*simSeeds; seed++ {
 		w := simulate(seed)
 		if w.violation != "" {
 			t.Fatalf("seed %d breaks the promise that %s:\n%s", seed, w.violation, strings.Join(w.trace, "\n"))
@@ -302,5 +305,7 @@ func TestSimulatedNodesKeepThePromisesThroughAnyFault(t *testing.T) {
 		}
 	}
 	t.Log(seen)
-	require.Len(t, seen, 5, "the faults no longer reach every kind of ending")
+	if *simSeeds >= 5000 {
+		require.Len(t, seen, 5, "the faults no longer reach every kind of ending")
+	}
 }

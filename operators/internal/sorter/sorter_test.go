@@ -17,8 +17,14 @@ import (
 	"github.com/sluice/sluice/operators/internal/sorter"
 )
 
+func init() {
+	// A default, which the command line can still override.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+}
+
 func TestSortsStablyAtAnyMemoryAndClosesItsFiles(t *testing.T) {
-	require.NoError(t, flag.Set("rapid.seed", "1"))
 	dir := t.TempDir()
 	keys := rapid.SampledFrom([]string{"", "\x00", "a", "a\x00", "same prefix 1", "same prefix 2", strings.Repeat("k", 300)})
 	mostFiles := 0

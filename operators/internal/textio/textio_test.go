@@ -23,8 +23,14 @@ func lines(r io.Reader, limit int) ([]string, error) {
 	return got, err
 }
 
+func init() {
+	// A default, which the command line can still override.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+}
+
 func TestEveryCutYieldsEveryLineOnce(t *testing.T) {
-	require.NoError(t, flag.Set("rapid.seed", "1"))
 	const limit = 1 << 20
 	lineEnd := regexp.MustCompile("\r\n|\r|\n")
 	pieces := []string{"\r", "\n", "\r\n", "a", "b\xff", "c\ufeff", strings.Repeat("x", 600)}

@@ -1,6 +1,8 @@
 package layout_test
 
 import (
+	"errors"
+	"flag"
 	"fmt"
 	"net/netip"
 	"reflect"
@@ -105,11 +107,21 @@ func fill(t *rapid.T, v reflect.Value, plain bool) {
 	}
 }
 
-func TestGeneratedTypesRoundTripAndSurviveDamage(t *testing.T) {
-	for range 10 {
-		rapid.Check(t, checkGeneratedType)
-		runtime.GC() // finds a pointer that was stored where none belongs
+func init() {
+	// Defaults, which the command line can still override.
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "1000")); err != nil {
+		panic(err)
 	}
+}
+
+func TestGeneratedTypesRoundTripAndSurviveDamage(t *testing.T) {
+	checks := 0
+	rapid.Check(t, func(t *rapid.T) {
+		checkGeneratedType(t)
+		if checks++; checks%100 == 0 {
+			runtime.GC() // finds a pointer that was stored where none belongs
+		}
+	})
 }
 
 func checkGeneratedType(t *rapid.T) {
