@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"path"
 	"reflect"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
-	"strings"
 
 	"github.com/sluice/sluice/operators/internal/task"
 )
@@ -48,14 +48,16 @@ func (t *TaskContext) taskError(cause error, stack string) *TaskError {
 	return err
 }
 
-// maxOwnFrames is more than the calls within this package that add an operator.
+// maxOwnFrames is more than the calls within this package and a plug-in that add an operator.
 const maxOwnFrames = 16
 
+// ownFunction matches those of this package and its plug-ins, whose lines would tell a user nothing.
+var ownFunction = regexp.MustCompile("^" + regexp.QuoteMeta(reflect.TypeFor[Job]().PkgPath()) + `(/formats|/kafka|/window)?\.`)
+
 func firstOutside(callers []uintptr) string {
-	own := reflect.TypeFor[Job]().PkgPath() + "."
 	for frames, more := runtime.CallersFrames(callers), true; more; {
 		var frame runtime.Frame
-		if frame, more = frames.Next(); frame.Function != "" && !strings.HasPrefix(frame.Function, own) {
+		if frame, more = frames.Next(); frame.Function != "" && !ownFunction.MatchString(frame.Function) {
 			return fmt.Sprintf("%s:%d", path.Join(path.Base(path.Dir(frame.File)), path.Base(frame.File)), frame.Line)
 		}
 	}

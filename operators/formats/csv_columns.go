@@ -2,6 +2,7 @@ package formats
 
 import (
 	"cmp"
+	"encoding"
 	"fmt"
 	"reflect"
 	"slices"
@@ -17,7 +18,14 @@ type columns struct {
 	spellings []spelling
 }
 
-func columnsOf[T any]() (c columns, err error) {
+// The methods with which a type of its own is read from a cell, or written to one.
+var (
+	unmarshalers = []reflect.Type{reflect.TypeFor[encoding.TextUnmarshaler](), reflect.TypeFor[csvutil.Unmarshaler]()}
+	marshalers   = []reflect.Type{reflect.TypeFor[encoding.TextMarshaler](), reflect.TypeFor[csvutil.Marshaler]()}
+)
+
+// columnsOf takes unmarshalers or marshalers.
+func columnsOf[T any](converters []reflect.Type) (c columns, err error) {
 	typ := reflect.TypeFor[T]()
 	if typ.Kind() != reflect.Struct {
 		return c, fmt.Errorf("a row of CSV is a struct, and %v is not one", typ)
@@ -27,24 +35,42 @@ func columnsOf[T any]() (c columns, err error) {
 	} else if len(c.names) == 0 {
 		return c, fmt.Errorf("%v has no exported field", typ)
 	}
-	byName := map[string]spelling{}
-	findSpellings(typ, "", byName)
+	byName := map[string]reflect.StructField{}
+	findFields(typ, "", byName)
 	for _, name := range c.names {
-		if err := byName[name].check(); err != nil {
-			return c, fmt.Errorf("column %q: %w", name, err)
+		var s spelling
+		if f, found := byName[name]; found {
+			s = spellingOf(f.Type, f.Tag)
+			if err := cmp.Or(s.check(), fitsCell(pointedTo(f.Type), converters)); err != nil {
+				return c, fmt.Errorf("column %q: %w", name, err)
+			}
 		}
-		c.spellings = append(c.spellings, byName[name])
+		c.spellings = append(c.spellings, s)
 	}
 	return c, nil
 }
 
-func findSpellings(typ reflect.Type, prefix string, byName map[string]spelling) {
+// fitsCell finds before the job starts what csvutil would at each row.
+func fitsCell(typ reflect.Type, converters []reflect.Type) error {
+	kind, zero := typ.Kind(), reflect.Zero(typ)
+	if zero.CanInt() || zero.CanUint() || zero.CanFloat() || kind == reflect.Bool || kind == reflect.String || kind == reflect.Interface ||
+		kind == reflect.Slice && typ.Elem().Kind() == reflect.Uint8 || slices.ContainsFunc(converters, reflect.PointerTo(typ).Implements) {
+		return nil
+	}
+	remedy := `leave it out with the tag csv:"-"`
+	if kind == reflect.Struct {
+		remedy = `make columns of its fields with the tag csv:",inline"`
+	}
+	return fmt.Errorf("a cell cannot hold a %v: give its type the method %s, or %s", typ, converters[0].Method(0).Name, remedy)
+}
+
+func findFields(typ reflect.Type, prefix string, byName map[string]reflect.StructField) {
 	for _, f := range reflect.VisibleFields(typ) {
 		name, options, _ := strings.Cut(f.Tag.Get("csv"), ",")
 		if inner := pointedTo(f.Type); strings.Contains(options, "inline") && inner.Kind() == reflect.Struct && inner != typ {
-			findSpellings(inner, prefix+name, byName)
+			findFields(inner, prefix+name, byName)
 		} else if f.IsExported() {
-			byName[prefix+cmp.Or(name, f.Name)] = spellingOf(f.Type, f.Tag)
+			byName[prefix+cmp.Or(name, f.Name)] = f
 		}
 	}
 }

@@ -31,7 +31,7 @@ const (
 //
 // If no operator reads bad, the first bad row fails the job.
 func CSV[T any](job *operators.Job, paths ...string) (records operators.Stream[T], bad operators.Stream[BadRow]) {
-	c, err := columnsOf[T]()
+	c, err := columnsOf[T](unmarshalers)
 	if err != nil {
 		job.Refuse(fmt.Errorf("CSV: %w", err))
 	}

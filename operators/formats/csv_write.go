@@ -26,7 +26,7 @@ const EscapeFormulas CSVOption = 1
 // WriteCSV adds a sink that writes structs as CSV, with commas and LF, into a
 // folder as [operators.WriteLines] does. Each part begins with the header.
 func WriteCSV[T any](in operators.Stream[T], dir string, options ...CSVOption) operators.Stream[struct{}] {
-	c, err := columnsOf[T]()
+	c, err := columnsOf[T](marshalers)
 	var header bytes.Buffer
 	err = errors.Join(err, csv.NewWriter(&header).WriteAll([][]string{c.names}))
 	if err != nil {

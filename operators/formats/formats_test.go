@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -142,6 +143,7 @@ func TestABadRowSaysWhyAndSparesTheNext(t *testing.T) {
 	operators.ForEach(orders, func(Order) error { return nil })
 	_, err := operators.Run(t.Context(), job, operators.RunConfig{})
 	assert.ErrorContains(t, err, `orders.csv:6: column "cents": "n/a" is not a number`)
+	assert.ErrorContains(t, err, "operator added at formats/formats_test.go:", "the user's line, and not the plug-in's")
 }
 
 func TestJSONLinesAsPeopleSaveThem(t *testing.T) {
@@ -163,6 +165,34 @@ type tagged struct {
 	At     *time.Time `layout:"02/01/2006"`
 	Amount float64    `decimal:","         thousands:"."`
 	Text   string
+}
+
+func TestADecimalPointIsNotTakenForThousands(t *testing.T) {
+	got, bad, err := read(t, formats.CSV[tagged], "at;amount;text\n;0.125;\n;-0.125;\n;.125;\n;1234.567;\n;-123.456;\n;0,125;\n")
+	require.NoError(t, err)
+	assert.Equal(t, []tagged{{Amount: -123456}, {Amount: 0.125}}, got)
+	require.Len(t, bad, 4)
+	assert.Contains(t, bad[0].Cause, `"0.125" is not a number that the field can hold, with the tags decimal:"," and thousands:"."`)
+}
+
+func TestAFieldThatNoCellHoldsIsRefusedBeforeTheStart(t *testing.T) {
+	_, _, err := read(t, formats.CSV[struct{ Tags []string }], "tags\na\n")
+	require.ErrorContains(t, err, `column "Tags": a cell cannot hold a []string: give its type the method UnmarshalText, or leave it out`)
+
+	job := operators.NewJob("write")
+	formats.WriteCSV(operators.FromSlice(job, []struct{ Key *Revenue }{{}}), t.TempDir())
+	_, err = operators.Run(t.Context(), job, operators.RunConfig{})
+	require.ErrorContains(t, err, `column "Key": a cell cannot hold a formats_test.Revenue: give its type the method MarshalText, or make columns`)
+
+	type remedied struct {
+		Key  Revenue  `csv:",inline"`
+		Tags []string `csv:"-"`
+		From netip.Addr
+		Raw  []byte
+	}
+	got, _, err := read(t, formats.CSV[remedied], "country,cents,from,raw\nNorway,5,::1,YQ==\n")
+	require.NoError(t, err)
+	assert.Equal(t, []remedied{{Key: Revenue{"Norway", 5}, From: netip.IPv6Loopback(), Raw: []byte("a")}}, got)
 }
 
 func TestWhatIsWrittenIsReadBack(t *testing.T) {

@@ -79,8 +79,10 @@ func (s spelling) standard(text string) (string, error) {
 	whole, fraction, hasFraction := strings.Cut(text, cmp.Or(s.decimal, "."))
 	if s.thousands != "" {
 		groups := strings.Split(whole, s.thousands)
+		// 0.125 and 1234.567 have a decimal point, whatever the tag says.
+		first := strings.TrimLeft(groups[0], "+-")
 		for _, group := range groups[1:] {
-			if len(group) != 3 {
+			if len(group) != 3 || first == "" || first[0] == '0' || len(first) > 3 {
 				return "", s.mismatch(text)
 			}
 		}
@@ -124,6 +126,8 @@ func (s spelling) mismatch(text string) error {
 		return fmt.Errorf("%.60q is not a date in the layout %q", text, s.layout)
 	case s.kind == kindTime:
 		return fmt.Errorf(`%.60q is not an ISO date: for another spelling, give the field a tag such as layout:"02/01/2006"`, text)
+	case s.decimal != "" || s.thousands != "":
+		return fmt.Errorf("%.60q is not a number that the field can hold, with the tags decimal:%q and thousands:%q", text, cmp.Or(s.decimal, "."), s.thousands)
 	case s.kind == kindBool:
 		return fmt.Errorf("%.60q is not true, false, 1 or 0", text)
 	}
