@@ -83,18 +83,7 @@ func TestARankRejoinsOnANewPort(t *testing.T) {
 	r.place = func() []string {
 		return []string{"--rendezvous", r.dir, "--nodes=3", "--run-id=steady", "--listen=127.0.0.1:0"}
 	}
-	ranks := r.startAll()
-	for _, victim := range []int{2, 0} {
-		awaitCheckpoint(t, r.checkpoints())
-		_ = ranks[victim].Kill() // fails if the job is done
-		ranks[victim].ExitCode()
-		ranks[victim] = r.start(victim)
-	}
-	r.requireExact(ranks)
-	assert.Contains(t, ranks[0].Output()+ranks[1].Output(), "going on from a checkpoint")
-	late := r.start(1)
-	assert.Equal(t, 0, late.ExitCode())
-	assert.Contains(t, late.Output(), "done already")
+	r.requireSurvivesKills(2, 0)
 }
 
 func TestARendezvousNamesWhatIsWrong(t *testing.T) {

@@ -81,25 +81,29 @@ func (r *steadyRanks) requireExact(ranks []*clustertest.Process) {
 	require.Empty(r.t, hidden)
 }
 
+// requireSurvivesKills runs the job to its end, while each victim in turn is killed and started again.
+func (r *steadyRanks) requireSurvivesKills(victims ...int) {
+	ranks := r.startAll()
+	for _, victim := range victims {
+		awaitCheckpoint(r.t, r.checkpoints())
+		_ = ranks[victim].Kill() // fails if the job is done
+		ranks[victim].ExitCode()
+		ranks[victim] = r.start(victim)
+	}
+	r.requireExact(ranks)
+	assert.Contains(r.t, ranks[0].Output()+ranks[1].Output(), "going on from a checkpoint")
+	late := r.start(1)
+	assert.Equal(r.t, 0, late.ExitCode())
+	assert.Contains(r.t, late.Output(), "done already")
+}
+
 func TestRanksThatAreKilledReturnAlone(t *testing.T) {
 	t.Parallel()
 	for _, rolling := range []string{"--rolling=false", "--rolling"} {
 		t.Run(rolling, func(t *testing.T) {
 			t.Parallel()
 			r := newSteadyRanks(t, rolling, "--restarts=10")
-			ranks := r.startAll()
-			for _, victim := range []int{2, 0, 1} {
-				awaitCheckpoint(t, r.checkpoints())
-				_ = ranks[victim].Kill() // fails if the job is done
-				ranks[victim].ExitCode()
-				ranks[victim] = r.start(victim)
-			}
-			r.requireExact(ranks)
-			assert.Contains(t, ranks[0].Output()+ranks[1].Output(), "going on from a checkpoint")
-
-			late := r.start(1)
-			assert.Equal(t, 0, late.ExitCode())
-			assert.Contains(t, late.Output(), "done already")
+			r.requireSurvivesKills(2, 0, 1)
 		})
 	}
 }
