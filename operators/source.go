@@ -36,7 +36,8 @@ type Source[T any] interface {
 // Only such a source can take part in checkpoints. After one, Open is given what
 // Remaining returned, and the listed splits whose names are new. A reader that
 // also has the method Checkpointed(remaining []Split) error is told of each
-// complete checkpoint, with what Remaining returned for it.
+// complete checkpoint, with what Remaining returned for it. A job that goes on from
+// a checkpoint taken during a drain is draining from its start.
 type SplitReader[T any] interface {
 	// Open is given the subtask's splits, which may be none.
 	Open(task *TaskContext, splits []Split) error
@@ -58,6 +59,7 @@ type SplitReader[T any] interface {
 // A subtask reads its splits one after another, unless the source is a [SplitReader].
 func AddSource[T any](job *Job, name string, newSource func() Source[T]) Stream[T] {
 	list := func(t *TaskContext) (*listing, error) {
+		t.resumeDrain()
 		splits, err := newSource().Splits(t)
 		return listByName(splits), err
 	}
@@ -82,6 +84,7 @@ func AddSource[T any](job *Job, name string, newSource func() Source[T]) Stream[
 var errNoPositions = errors.New("it cannot say how far it has read: read files or Kafka, or write the source as a SplitReader")
 
 func pollSplits[T any](t *TaskContext, reader SplitReader[T], out *task.Link[T]) error {
+	t.saveDrain()
 	if t.state.HadFinished() && len(t.splits()) == 0 {
 		return nil // a reader of endless splits would wait for new ones
 	}

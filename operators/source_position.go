@@ -81,6 +81,9 @@ func listByName(splits []Split) *listing {
 		}
 		l.inputs = append(slices.DeleteFunc(l.inputs, func(in checkpoint.Input) bool { return known[in.Name] }), earlier.Inputs...)
 		added := slices.DeleteFunc(positionsOf(splits), func(split checkpoint.Split) bool { return known[split.Name] })
+		if earlier.WasDraining() {
+			added = nil // a subtask that has stopped may have found and read them
+		}
 		return state.Deal(earlier.Subtasks, added, parallelism), nil
 	}
 	return l

@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"iter"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -56,6 +57,11 @@ type Operator struct {
 	Subtasks  []Subtask `json:"subtasks"`
 }
 
+// WasDraining reports whether a source's checkpoint was taken during a drain.
+func (o *Operator) WasDraining() bool {
+	return slices.ContainsFunc(o.Subtasks, func(s Subtask) bool { return s.Draining })
+}
+
 // An Input is a file, a range or the name of a split.
 type Input struct {
 	Name   Text   `json:"name"`
@@ -68,10 +74,11 @@ type Input struct {
 // A Subtask is the state of one.
 type Subtask struct {
 	Finished bool             `json:"finished,omitempty"`
-	Splits   []Split          `json:"splits,omitempty"`  // that a source has yet to read
-	Keyed    map[string][]Ref `json:"keyed,omitempty"`   // by the name that the operator gave
-	Own      *Ref             `json:"own,omitempty"`     // bytes that go to one subtask as they are
-	Pending  [][]byte         `json:"pending,omitempty"` // that a sink has yet to commit, in order
+	Draining bool             `json:"draining,omitempty"` // a source had been told to end
+	Splits   []Split          `json:"splits,omitempty"`   // that a source has yet to read
+	Keyed    map[string][]Ref `json:"keyed,omitempty"`    // by the name that the operator gave
+	Own      *Ref             `json:"own,omitempty"`      // bytes that go to one subtask as they are
+	Pending  [][]byte         `json:"pending,omitempty"`  // that a sink has yet to commit, in order
 }
 
 // A Split is a piece of input, less the first Skip records that it gives.

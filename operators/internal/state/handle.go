@@ -150,3 +150,6 @@ func (s *Snapshot) Splits(splits []checkpoint.Split) {
 		s.state.Splits = splits
 	}
 }
+
+// Draining notes that a source has been told to end.
+func (s *Snapshot) Draining() { s.state.Draining = true }
