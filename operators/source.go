@@ -34,10 +34,11 @@ type Source[T any] interface {
 // and its [TaskContext.Every], run on the task's goroutine.
 //
 // Only such a source can take part in checkpoints. After one, Open is given what
-// Remaining returned, and the listed splits whose names are new. A reader that
-// also has the method Checkpointed(remaining []Split) error is told of each
-// complete checkpoint, with what Remaining returned for it. A job that goes on from
-// a checkpoint taken during a drain is draining from its start.
+// Remaining returned, and the listed splits whose names are new, unless the whole
+// source had ended. A reader that also has the method
+// Checkpointed(remaining []Split) error is told of each complete checkpoint, with
+// what Remaining returned for it. A job that goes on from a checkpoint taken
+// during a drain is draining from its start.
 type SplitReader[T any] interface {
 	// Open is given the subtask's splits, which may be none.
 	Open(task *TaskContext, splits []Split) error

@@ -42,6 +42,7 @@ func onBroker(t *testing.T, b *broker) {
 	for name, test := range map[string]func(*testing.T, *broker){
 		"nulls": nullsPassThrough, "until the end": untilTheEnd, "starts": startsAndRemovedOffsets, "windows": windowsGoOn,
 		"failures": exactlyOnceThroughFailures, "bad input": badInputIsNamed, "timeout": aTimedOutTransactionIsNamed,
+		"replaced": aReplacedRunAbortsNothingOfItsSuccessor, "made endless": aBoundedReadDoesNotGoOnAsAnEndlessOne,
 	} {
 		tests.Go(func() { t.Run(name, func(t *testing.T) { test(t, b) }) })
 	}

@@ -74,9 +74,12 @@ func (r *reader) locate(splits []operators.Split) (err error) {
 				split.Start = max(split.Start, id.in(first))
 			}
 		}
-		if !r.cfg.UntilEnd {
+		switch bounded := split.End != unknown && split.End != endless; {
+		case bounded && !r.cfg.UntilEnd:
+			return errors.New("the checkpoint was taken with UntilEnd (--until-end), so it has no offsets for the partitions that had ended: set that again")
+		case !r.cfg.UntilEnd:
 			split.End = endless
-		} else if split.End == unknown || split.End == endless {
+		case !bounded:
 			split.End = id.in(stable)
 		}
 		if split.Start < id.in(first) && split.Start < split.End {

@@ -124,7 +124,13 @@ func (w *writer) flush() error {
 	return w.client.explain(err)
 }
 
-func (w *writer) Finish() error { return w.flush() }
+func (w *writer) Finish() error {
+	if err := w.flush(); err != nil || w.transactions == nil {
+		return err
+	}
+	w.transactions.swept = time.Time{}
+	return w.transactions.sweep()
+}
 
 // Prepare implements [operators.Committer].
 func (w *writer) Prepare(checkpoint int64) ([]byte, error) {

@@ -22,7 +22,9 @@ const (
 	// idsPerSubtask is well above what the checkpoints that may be abandoned in a row need.
 	idsPerSubtask  = 16
 	abandonTimeout = time.Second
-	uncommitted    = math.MaxInt64
+	// sweepInterval bounds how long a replaced run's transaction holds up the topic's consumers.
+	sweepInterval = 10 * time.Second
+	uncommitted   = math.MaxInt64
 )
 
 // firstTransactionProtocol keeps to the requests in which a commit does not change
@@ -43,7 +45,7 @@ type transaction struct {
 	Checkpoint int64  `json:"checkpoint"`
 }
 
-// transactions are those of one subtask, whose IDs are sluice-SINK-SUBTASK-NUMBER.
+// transactions are those of one subtask, whose IDs are sluice-SINK-SUBTASK-ATTEMPT-NUMBER.
 //
 // To initialise an ID aborts its transaction, and makes a repeated commit of it
 // fail. So an ID is held for as long as the newest complete checkpoint may name it.
@@ -54,7 +56,7 @@ type transactions struct {
 	held     map[string]int64
 	open     transaction
 	prepared int64 // the last checkpoint, or 0 before the first of this run
-	swept    bool
+	swept    time.Time
 }
 
 func newTransactions(c *client) *transactions {
@@ -67,8 +69,9 @@ func (t *transactions) begin(connect func(...kgo.Opt) (*client, error), timeout 
 	if err := t.sweep(); err != nil {
 		return nil, err
 	}
+	task := t.client.task
 	for number := range idsPerSubtask {
-		id := fmt.Sprint(t.prefix, t.client.task.Subtask(), "-", number)
+		id := fmt.Sprint(t.prefix, task.Subtask(), "-", task.Attempt(), "-", number)
 		if _, held := t.held[id]; held {
 			continue
 		}
@@ -77,7 +80,7 @@ func (t *transactions) begin(connect func(...kgo.Opt) (*client, error), timeout 
 			return nil, err
 		}
 		t.open, t.held[id] = transaction{ID: id}, uncommitted
-		return producer, producer.persist(t.client.task.Context(), func(ctx context.Context) (err error) {
+		return producer, producer.persist(task.Context(), func(ctx context.Context) (err error) {
 			if t.open.Producer, t.open.Epoch, err = producer.ProducerID(ctx); err == nil {
 				err = producer.BeginTransaction()
 			}
@@ -121,7 +124,7 @@ func (t *transactions) commit(pending []byte) error {
 		return err
 	}
 	for id, last := range t.held {
-		if t.prepared > 0 && last < tx.Checkpoint {
+		if last < tx.Checkpoint {
 			delete(t.held, id)
 		}
 	}
@@ -149,11 +152,12 @@ func (t *transactions) abandon(producer *client) {
 
 // sweep aborts what earlier runs have left open. It follows the inherited commits,
 // and keeps to the subtasks that this one inherits from, so it meets none of a checkpoint.
+// It is repeated, since a run that was only paused may begin another.
 func (t *transactions) sweep() error {
-	if t.swept {
+	if time.Since(t.swept) < sweepInterval {
 		return nil
 	}
-	t.swept = true
+	t.swept = time.Now()
 	task := t.client.task
 	return t.client.persist(task.Context(), func(ctx context.Context) error {
 		listed, err := t.client.admin.ListTransactions(ctx, nil, []string{"Ongoing"})
@@ -163,7 +167,8 @@ func (t *transactions) sweep() error {
 		for id := range listed {
 			rest, ours := strings.CutPrefix(id, t.prefix)
 			var subtask int
-			if _, err := fmt.Sscanf(rest, "%d-", &subtask); !ours || err != nil || subtask%task.Parallelism() != task.Subtask() {
+			var attempt int64
+			if _, err := fmt.Sscanf(rest, "%d-%d-", &subtask, &attempt); !ours || err != nil || attempt >= task.Attempt() || subtask%task.Parallelism() != task.Subtask() {
 				continue
 			}
 			request := kmsg.NewPtrInitProducerIDRequest()

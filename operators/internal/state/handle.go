@@ -67,10 +67,14 @@ func (h *Handle) Rescaled() bool { return h.Restored() && len(h.earlier) != h.pa
 
 // HadFinished reports whether all the work that the subtask takes over had been done.
 func (h *Handle) HadFinished() bool {
-	if h.Rescaled() {
-		return !slices.ContainsFunc(h.earlier, func(s checkpoint.Subtask) bool { return !s.Finished })
+	return h.Restored() && hadFinished(h.earlier, h.subtask, h.parallelism)
+}
+
+func hadFinished(earlier []checkpoint.Subtask, subtask, parallelism int) bool {
+	if len(earlier) == parallelism {
+		return earlier[subtask].Finished
 	}
-	return h.Restored() && h.earlier[h.subtask].Finished
+	return !slices.ContainsFunc(earlier, func(s checkpoint.Subtask) bool { return !s.Finished })
 }
 
 // inherited returns the earlier subtasks whose own state goes to this one.

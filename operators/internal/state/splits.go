@@ -3,7 +3,8 @@ package state
 import "github.com/sluice/sluice/operators/internal/checkpoint"
 
 // Deal shares what a source has yet to read among its subtasks. At the same
-// parallelism each keeps its own. added are the splits that are new since.
+// parallelism each keeps its own. added are the splits that are new since, which
+// only subtasks that had not finished can take: the operators behind the others have ended.
 func Deal(earlier []checkpoint.Subtask, added []checkpoint.Split, parallelism int) [][]checkpoint.Split {
 	dealt := make([][]checkpoint.Split, parallelism)
 	var loose []checkpoint.Split
@@ -18,8 +19,18 @@ func Deal(earlier []checkpoint.Subtask, added []checkpoint.Split, parallelism in
 	for _, own := range dealt {
 		next += len(own)
 	}
+	var takers []int
+	for i := range dealt {
+		if !hadFinished(earlier, i, parallelism) {
+			takers = append(takers, i)
+		}
+	}
+	if len(takers) == 0 {
+		return dealt
+	}
 	for i, split := range append(loose, added...) {
-		dealt[(next+i)%parallelism] = append(dealt[(next+i)%parallelism], split)
+		taker := takers[(next+i)%len(takers)]
+		dealt[taker] = append(dealt[taker], split)
 	}
 	return dealt
 }
