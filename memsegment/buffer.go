@@ -10,7 +10,7 @@ type Buffer struct {
 	start, end int64          // the offsets that the segments cover
 	reserved   int64          // the guarantee and the loan
 	loan       loan
-	proven     int64
+	moved      int64
 }
 
 // End returns the offset just past the last segment.
@@ -28,9 +28,9 @@ func (b *Buffer) Guarantee() int64 { return b.pool.guarantee() }
 // FairShare returns the floating memory divided evenly among all Buffers.
 func (b *Buffer) FairShare() int64 { return b.pool.fairShare() }
 
-// Prove says that the stream has kept moving for long enough to be trusted with
-// this many bytes of the memory that the Pool keeps from newcomers.
-func (b *Buffer) Prove(bytes int64) { b.proven = bytes }
+// Prove says that the stream has moved so many bytes, by which it earns
+// the memory that the Pool keeps from newcomers.
+func (b *Buffer) Prove(bytes int64) { b.moved = bytes }
 
 // SegmentSize rounds size down to one that the Pool has, or up to its smallest.
 func (b *Buffer) SegmentSize(size int64) int64 {
@@ -44,7 +44,7 @@ func (b *Buffer) Reserve(want, promised int64) {
 	guarantee, small := b.pool.guarantee(), b.pool.small
 	keep := max(guarantee, (max(promised, b.end)-b.start+small-1)&^(small-1))
 	if want = max(want, keep); want != b.reserved {
-		b.reserved = guarantee + b.pool.lend(&b.loan, keep-guarantee, want-guarantee, b.proven)
+		b.reserved = guarantee + b.pool.lend(&b.loan, keep-guarantee, want-guarantee, b.moved)
 	}
 }
 

@@ -24,7 +24,7 @@ func (l *loan) total() int64 { return l[0] + l[1] + l[2] + l[3] }
 
 // portion is how much of a tier's room one Buffer may take. Leaving some makes
 // busy Buffers converge on equal shares. tierBytes is the size of a tier.
-func portion(tier int, room, tierBytes, proven int64) int64 {
+func portion(tier int, room, tierBytes, moved int64) int64 {
 	switch tier {
 	case tierSmall:
 		return min(room/32, tierBytes/256)
@@ -33,8 +33,10 @@ func portion(tier int, room, tierBytes, proven int64) int64 {
 	case tierLarge:
 		return room - room/8
 	}
-	// What the medium tier would give anyone is no proof.
-	return min(room-room/8, proven-tierBytes/32)
+	// The share is steep in what has moved, and whole at a budget's worth. So however many have
+	// stalled after a short run, and on whatever path, they leave most to one that goes on.
+	proof := min(1, float64(moved)/float64(2*tiers*tierBytes))
+	return int64(float64(room-room/8) * proof * proof * proof)
 }
 
 // room returns what a Buffer that holds had bytes of a tier could hold of it.
@@ -50,13 +52,13 @@ func (p *Pool) room(tier int, had int64) int64 {
 
 // lend changes a Buffer's loan to as near want bytes as it may be, and to at
 // least keep, which it has already. It returns the new total.
-func (p *Pool) lend(had *loan, keep, want, proven int64) int64 {
+func (p *Pool) lend(had *loan, keep, want, moved int64) int64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var next loan
 	total := int64(0)
 	for tier := 0; tier < tiers && total < want; tier++ {
-		next[tier] = max(0, min(want-total, portion(tier, p.room(tier, had[tier]), p.limit/2/tiers, proven)))
+		next[tier] = max(0, min(want-total, portion(tier, p.room(tier, had[tier]), p.limit/2/tiers, moved)))
 		total += next[tier]
 	}
 	whole := max(keep, total&^(p.small-1))

@@ -34,15 +34,16 @@ func TestBusyBuffersConvergeOnEqualShares(t *testing.T) {
 
 func TestStalledBuffersLeaveAUsefulLoan(t *testing.T) {
 	for _, c := range []struct {
-		stalled            int
-		proven, fresh, old int64 // what the stalled had earned; what a newcomer gets, and one that has kept moving
+		stalled           int
+		moved, fresh, old int64 // what the stalled had moved; what a newcomer gets, and one that has kept moving
 	}{
 		{30, 0, 256 << 10, 7 << 20}, {200, 0, 32 << 10, 7 << 20},
+		{30, 16 << 20, 256 << 10, 4 << 20}, {200, 8 << 20, 32 << 10, 4 << 20},
 		{30, everything, 256 << 10, 256 << 10}, {200, everything, 32 << 10, 32 << 10},
 	} {
 		_, buffers := open(t, 64<<20, 32<<10, c.stalled+1)
 		for i := range c.stalled {
-			buffers[i].Prove(c.proven)
+			buffers[i].Prove(c.moved)
 			buffers[i].Reserve(everything, 0)
 		}
 		healthy := &buffers[c.stalled]

@@ -90,7 +90,7 @@ func TestPoolKeepsItsBooks(t *testing.T) {
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"reserve": withBuffer(func(t *rapid.T, i int, b *Buffer) {
-				b.Prove(anySize.Draw(t, "proven"))
+				b.Prove(anySize.Draw(t, "moved"))
 				b.Reserve(anySize.Draw(t, "want"), promised[i])
 				require.GreaterOrEqual(t, b.End()+b.Spare(), promised[i])
 				promised[i] = max(promised[i], b.End()+rapid.Int64Range(0, b.Spare()).Draw(t, "promise"))

@@ -47,18 +47,21 @@ func (x *exchange) reach(want int, limit time.Duration) error {
 
 func TestReadersThatStallAtSpeedLeaveAUsefulWindow(t *testing.T) {
 	heavy(t)
-	for _, c := range []struct{ stalled, bytes, atOnce int }{{30, 8 << 20, 192 << 10}, {200, 1 << 20, 24 << 10}} {
-		t.Run(strconv.Itoa(c.stalled), func(t *testing.T) {
+	for _, c := range []struct {
+		stalled, bytes, atOnce int
+		delay                  time.Duration
+	}{{30, 8 << 20, 192 << 10, time.Millisecond}, {30, 8 << 20, 192 << 10, 5 * time.Millisecond}, {200, 1 << 20, 24 << 10, time.Millisecond}} {
+		t.Run(fmt.Sprint(c.stalled, " at ", c.delay), func(t *testing.T) {
 			on(t, []path{simulated}, func(r *rig) {
-				r.network.Delay, r.network.BufferBytes = time.Millisecond, 64<<20
+				r.network.Delay, r.network.BufferBytes = c.delay, 64<<20
 				rt := r.route(netstack.Config{})
 				for i := range c.stalled {
 					require.NoError(r, rt.stallAtSpeed(strconv.Itoa(i), c.bytes, 4<<10))
 				}
 				healthy := rt.open("healthy", 1)
 				end := healthy.flood()
-				require.NoError(r, healthy.reach(c.atOnce, 50*time.Millisecond))
-				require.NoError(r, healthy.reach(2<<20, 2*time.Second))
+				require.NoError(r, healthy.reach(c.atOnce, 50*c.delay))
+				require.NoError(r, healthy.reach(2<<20, 2000*c.delay))
 				require.NoError(r, healthy.complete(end))
 			})
 		})

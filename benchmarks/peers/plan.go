@@ -130,6 +130,7 @@ var cases = []benchCase{
 		throughput("one channel", "--beside 32").through(faultproxy.Faults{SharedRate: cappedBytesPerSec}),
 	}, ""},
 	{linkSection, "stalled-2ms", "A fast exchange beside stalled ones, over a round trip of 2 ms", payloadRate, besideStalled(func(e entrant) entrant {
+		e.command += " --warmup 2s"
 		return e.through(faultproxy.Faults{RoundTrip: 2 * time.Millisecond})
 	}), ""},
 	{linkSection, "path-20ms", "One channel over a round trip of 20 ms", payloadRate, []entrant{

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"strings"
+	"time"
 
 	"github.com/sluice/sluice/operators"
 	"github.com/sluice/sluice/operators/kafka"
@@ -27,7 +28,7 @@ func addKafkaFlags(flags *flag.FlagSet) *kafkaFlags {
 	flags.BoolVar(&f.source.UntilEnd, "until-end", false, "stop at what the topic held when the job started")
 	flags.StringVar(&f.output, "output-topic", "", "write to this `topic`, in place of standard output")
 	flags.StringVar(&f.source.Group, "kafka-group", "", "report offsets to this consumer `group` after each checkpoint")
-	flags.DurationVar(&f.source.Timeout, "kafka-timeout", 0, "`time` for which the brokers may be out of reach (default 1m)")
+	flags.DurationVar(&f.source.Timeout, "kafka-timeout", time.Minute, "`time` for which the brokers may be out of reach")
 	flags.BoolVar(&f.tls, "kafka-tls", false, "connect to the brokers with TLS")
 	flags.StringVar(&f.source.Login.User, "kafka-user", "", "log in with this `name`, and the password in $"+kafka.PasswordVariable)
 	flags.StringVar(&f.source.Login.PasswordFile, "kafka-password-file", "", "take the password from this `file`")

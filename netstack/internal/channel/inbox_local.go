@@ -47,7 +47,7 @@ func (in *Inbox) readLocal(offset int64) View {
 	if in.window.observe(writerWaits, v.dry()); offset > in.consumed {
 		in.window.bytes = max(in.window.bytes, minLocalWindowBytes)
 		in.consume(offset)
-		outbox.grant(offset, offset+in.window.bytes, in.window.proven)
+		outbox.grant(offset, offset+in.window.bytes, in.window.moved)
 	}
 	return v
 }

@@ -13,7 +13,7 @@ func (in *Inbox) replenish() {
 		b.Reserve(0, 0)
 		return
 	}
-	b.Prove(in.window.proven)
+	b.Prove(in.window.moved)
 	b.Reserve(in.window.bytes, in.limit)
 	in.limit = b.End() + b.Spare()
 	// A window that the pool would not fund must not go on doubling.

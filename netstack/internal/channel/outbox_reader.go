@@ -63,18 +63,17 @@ func (o *Outbox) Unpin() {
 	o.release()
 }
 
-// Grant says that a remote reader has the bytes before acked, and room up to
-// credit. What is on its way must stay here too, so that much is proven.
-func (o *Outbox) Grant(acked, credit int64) { o.grant(acked, credit, credit-acked+maxBacklogBytes) }
+// Grant says that a remote reader has the bytes before acked, and room up to credit.
+func (o *Outbox) Grant(acked, credit int64) { o.grant(acked, credit, acked) }
 
-func (o *Outbox) grant(acked, credit, proven int64) {
+func (o *Outbox) grant(acked, credit, moved int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.credit == 0 {
 		o.backlog.startLap(credit, &o.waiting) // the first credit says nothing of the reader's pace
 	}
 	o.acked, o.credit = acked, credit
-	o.buffer.Prove(proven)
+	o.buffer.Prove(moved)
 	o.release()
 }
 

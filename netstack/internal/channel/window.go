@@ -16,8 +16,6 @@ const (
 	// pathBytesPerNanosecond is the fastest path that a window grows to fill.
 	pathBytesPerNanosecond = 4
 	maxWindowBytes         = 256 << 20
-	// provingTime is how long a channel must move to earn its window once more.
-	provingTime = 100 * time.Millisecond
 )
 
 // A Path is what a link knows of its round trip.
@@ -29,9 +27,9 @@ type Path struct {
 // A window decides how far a sender may run ahead of its reader. It is judged
 // once a lap: the time that the reader takes to consume one window.
 type window struct {
-	bytes  int64
-	path   Path
-	proven int64 // see memsegment.Buffer.Prove
+	bytes int64
+	path  Path
+	moved int64 // see memsegment.Buffer.Prove
 
 	lapStart time.Time
 	lapBytes int64
@@ -50,7 +48,7 @@ func (w *window) consume(n int64, now time.Time) {
 	if w.lapStart.IsZero() {
 		w.lapStart = now
 	}
-	w.lapBytes += n
+	w.lapBytes, w.moved = w.lapBytes+n, w.moved+n
 	elapsed, span := now.Sub(w.lapStart), windowSpan+2*w.path.Latest
 	starved := w.starving.read() > elapsed/8
 	switch lapped := w.lapBytes >= w.bytes; {
@@ -61,9 +59,8 @@ func (w *window) consume(n int64, now time.Time) {
 	case !lapped:
 		return
 	}
-	proven := min(w.proven+bytesIn(min(elapsed, provingTime), w.lapBytes, provingTime), maxWindowBytes)
 	starving := w.starving.running()
-	*w = window{bytes: w.bytes, path: w.path, proven: proven, lapStart: now}
+	*w = window{bytes: w.bytes, path: w.path, moved: w.moved, lapStart: now}
 	w.starving.set(starving)
 }
 
