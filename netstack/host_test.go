@@ -35,9 +35,9 @@ func TestCleanEndLogsNoLostPeer(t *testing.T) {
 	on(t, []path{simulated}, func(r *rig) {
 		r.network.Delay = 2 * time.Second // so the last frames of a channel are still on their way
 		unread, log := io.Pipe()
-		text := r.start(func() error {
-			all, err := io.ReadAll(unread)
-			require.NotContains(r, string(all), "lost a peer")
+		var all []byte
+		text := r.start(func() (err error) {
+			all, err = io.ReadAll(unread)
 			return err
 		})
 		from := r.listen(netstack.Config{PeerTimeout: time.Minute})
@@ -45,9 +45,10 @@ func TestCleanEndLogsNoLostPeer(t *testing.T) {
 		x := between(from, to).open("p", 1).attach()
 		require.NoError(r, x.part.Finish())
 		require.NoError(r, from.Close())
-		require.NoError(r, x.drain())
 		r.eventually("the peer has gone", func() bool { return len(to.Stats().Peers) == 0 })
+		require.NoError(r, x.drain())
 		r.all(to.Close, func() error { time.Sleep(time.Minute); return log.Close() }, text)
+		require.NotContains(r, string(all), "lost a peer")
 	})
 }
 

@@ -159,10 +159,14 @@ func (in *Inbox) End(size int64) error {
 
 // Fail tells the reader that the stream is cut off, unless all of it is here.
 func (in *Inbox) Fail(why *Outcome) {
-	in.mu.Lock()
-	settled := in.ended || in.closed != nil
-	in.mu.Unlock()
-	if !settled {
+	if !in.Settled() {
 		in.reader.Fail(why)
 	}
+}
+
+// Settled reports whether the reader needs nothing more from the sender.
+func (in *Inbox) Settled() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.ended || in.closed != nil
 }

@@ -166,7 +166,7 @@ func (p *Peer) die(cause error) {
 // anyInUse reports whether a channel has more left to it than its last frames. The caller holds the Peer's lock.
 func anyInUse(ins map[uint64]*inbound, outs map[uint64]*outbound) bool {
 	for _, in := range ins {
-		if in.inbox.Closed() == nil {
+		if !in.inbox.Settled() {
 			return true
 		}
 	}
