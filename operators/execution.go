@@ -219,6 +219,7 @@ func (e *Execution) Run(ctx context.Context, id string, endpoint *netstack.Endpo
 	if e.id = id; e.cfg.Nodes == 1 {
 		e.id += rand.Text()
 	}
+	reserveHeadroom()
 	ctx, e.cancel = context.WithCancelCause(ctx)
 	e.runTasks(ctx, deployment{id, endpoint, addrs})
 	err := context.Cause(ctx)
