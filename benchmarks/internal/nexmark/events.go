@@ -9,8 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -34,22 +32,44 @@ type Event struct {
 
 func (e Event) at() time.Time { return time.UnixMilli(e.Millis) }
 
+// parse takes one pass over the line, as Flink's side does in the same steps. With
+// either language's library, parsing would be half of what is measured.
 func parse(line string) (e Event, err error) {
-	var fields [8]string
-	rest := line
-	for i := range fields {
-		var ok bool
-		if fields[i], rest, ok = strings.Cut(rest, ","); !ok || len(fields[0]) != 1 {
-			return e, fmt.Errorf("%.100q is not an event", line)
+	at := 2
+	e.Millis, at = number(line, at)
+	e.ID, at = number(line, at)
+	e.Person, at = number(line, at)
+	e.Amount, at = number(line, at)
+	e.Name, at = text(line, at)
+	e.City, at = text(line, at)
+	e.State, at = text(line, at)
+	if at > len(line) || line[1] != ',' {
+		return Event{}, fmt.Errorf("%.100q is not an event", line)
+	}
+	e.Kind = line[0]
+	return e, nil
+}
+
+// number returns a field and the start of the next, which is beyond the line if it is no number.
+func number(line string, start int) (n int64, next int) {
+	const maxDigits = 18
+	at := start
+	for ; at < len(line) && line[at]-'0' <= 9; at++ {
+		n = n*10 + int64(line[at]-'0')
+	}
+	if at >= len(line) || line[at] != ',' || at == start || at-start > maxDigits {
+		at = len(line)
+	}
+	return n, at + 1
+}
+
+func text(line string, start int) (field string, next int) {
+	for at := start; at < len(line); at++ {
+		if line[at] == ',' {
+			return line[start:at], at + 1
 		}
 	}
-	var numbers [4]int64
-	for i := range numbers {
-		if numbers[i], err = strconv.ParseInt(fields[i+1], 10, 64); err != nil {
-			return e, err
-		}
-	}
-	return Event{fields[0][0], numbers[0], numbers[1], numbers[2], numbers[3], fields[5], fields[6], fields[7]}, nil
+	return "", len(line) + 1
 }
 
 const (

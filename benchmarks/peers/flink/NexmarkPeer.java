@@ -90,18 +90,40 @@ public final class NexmarkPeer {
     }
 
     static Event parse(String line) {
-        int a = line.indexOf(',', 2), b = line.indexOf(',', a + 1), c = line.indexOf(',', b + 1), d = line.indexOf(',', c + 1);
-        int f = line.indexOf(',', d + 1), g = line.indexOf(',', f + 1), h = line.indexOf(',', g + 1);
+        Fields fields = new Fields(line);
         Event e = new Event();
         e.kind = line.charAt(0);
-        e.millis = Long.parseLong(line, 2, a, 10);
-        e.id = Long.parseLong(line, a + 1, b, 10);
-        e.person = Long.parseLong(line, b + 1, c, 10);
-        e.amount = Long.parseLong(line, c + 1, d, 10);
-        e.name = line.substring(d + 1, f);
-        e.city = line.substring(f + 1, g);
-        e.state = line.substring(g + 1, h);
+        e.millis = fields.number();
+        e.id = fields.number();
+        e.person = fields.number();
+        e.amount = fields.number();
+        e.name = fields.text();
+        e.city = fields.text();
+        e.state = fields.text();
         return e;
+    }
+
+    /** One pass over a line, in the same steps as on Sluice's side. */
+    static final class Fields {
+        final String line;
+        int next = 2;
+        Fields(String line) { this.line = line; }
+
+        long number() {
+            long n = 0;
+            int at = next;
+            for (char c; (c = line.charAt(at)) >= '0' && c <= '9'; at++) n = n * 10 + (c - '0');
+            if (line.charAt(at) != ',' || at == next || at - next > 18) throw new NumberFormatException(line);
+            next = at + 1;
+            return n;
+        }
+
+        String text() {
+            int start = next, at = start;
+            while (line.charAt(at) != ',') at++;
+            next = at + 1;
+            return line.substring(start, at);
+        }
     }
 
     static DataStream<Row> bids(DataStream<Event> in) {
