@@ -11,6 +11,10 @@ import (
 // Decode reads the record src into the zero value at p. With borrow, strings
 // and byte slices may point into src.
 func (l *Layout) Decode(src []byte, p unsafe.Pointer, borrow bool) error {
+	if l.dense && len(src) == l.least {
+		copy(unsafe.Slice((*byte)(p), l.least), src)
+		return nil
+	}
 	rest, err := l.decode(src, p, &allowance{bytes: len(src) - l.least, depth: maxDepth, borrow: borrow})
 	if err == nil && len(rest) > 0 {
 		return errLeftOver

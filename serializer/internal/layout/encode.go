@@ -9,6 +9,9 @@ import (
 
 // Append appends the encoding of the value at p to dst.
 func (l *Layout) Append(dst []byte, p unsafe.Pointer) ([]byte, error) {
+	if l.dense {
+		return append(dst, unsafe.Slice((*byte)(p), l.least)...), nil
+	}
 	if l.recursive {
 		return l.encode(dst, p, &trail{start: len(dst)})
 	}
