@@ -16,7 +16,7 @@ type session[V any] struct {
 	Value      V
 }
 
-func (r reducer[K, T, V]) addToSession(k *operators.KeyState[K, []session[V]], v T, _ operators.Collector[Result[K, V]]) error {
+func (r *reducer[K, T, V]) addToSession(k *operators.KeyState[K, []session[V]], v T, _ operators.Collector[Result[K, V]]) error {
 	at, err := r.timeOf(v)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (r reducer[K, T, V]) addToSession(k *operators.KeyState[K, []session[V]], v
 	return err
 }
 
-func (r reducer[K, T, V]) endSessions(k *operators.KeyState[K, []session[V]], _ time.Time, out operators.Collector[Result[K, V]]) error {
+func (r *reducer[K, T, V]) endSessions(k *operators.KeyState[K, []session[V]], _ time.Time, out operators.Collector[Result[K, V]]) error {
 	open, mark, ended := k.Value(), k.Watermark().UnixMicro(), 0
 	for ; ended < len(*open) && (*open)[ended].End <= mark; ended++ {
 		s := (*open)[ended]

@@ -30,9 +30,9 @@ func floor(t, step int64) int64 {
 }
 
 // firstEnd returns the first end of a window that is after t.
-func (r reducer[K, T, V]) firstEnd(t int64) int64 { return floor(t-r.size, r.step) + r.step + r.size }
+func (r *reducer[K, T, V]) firstEnd(t int64) int64 { return floor(t-r.size, r.step) + r.step + r.size }
 
-func (r reducer[K, T, V]) addToSlice(k *operators.KeyState[K, sliced[V]], v T, _ operators.Collector[Result[K, V]]) error {
+func (r *reducer[K, T, V]) addToSlice(k *operators.KeyState[K, sliced[V]], v T, _ operators.Collector[Result[K, V]]) error {
 	at, err := r.timeOf(v)
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (r reducer[K, T, V]) addToSlice(k *operators.KeyState[K, sliced[V]], v T, _
 }
 
 // endWindows emits all of a key's windows that the watermark has reached.
-func (r reducer[K, T, V]) endWindows(k *operators.KeyState[K, sliced[V]], _ time.Time, out operators.Collector[Result[K, V]]) (err error) {
+func (r *reducer[K, T, V]) endWindows(k *operators.KeyState[K, sliced[V]], _ time.Time, out operators.Collector[Result[K, V]]) (err error) {
 	s, mark := k.Value(), k.Watermark().UnixMicro()
 	open := s.Slices
 	for len(open) > 0 {

@@ -69,7 +69,7 @@ func Reduce[K comparable, T, V any](
 	if err := windows.check(); err != nil {
 		in.Stream().Job().Refuse(err)
 	}
-	r := reducer[K, T, V]{at: at, value: value, merge: merge, size: windows.size.Microseconds(), step: windows.step.Microseconds()}
+	r := &reducer[K, T, V]{at: at, value: value, merge: merge, size: windows.size.Microseconds(), step: windows.step.Microseconds()}
 	if windows.sessions {
 		results, late = operators.ProcessWithLate(in, r.addToSession, r.endSessions)
 	} else {
@@ -89,7 +89,7 @@ type reducer[K comparable, T, V any] struct {
 // maxSeconds is about 90,000 years, which is within the range of timers.
 const maxSeconds = 90_000 * 365 * 24 * 3600
 
-func (r reducer[K, T, V]) timeOf(v T) (int64, error) {
+func (r *reducer[K, T, V]) timeOf(v T) (int64, error) {
 	at := r.at(v)
 	if seconds := at.Unix(); seconds < -maxSeconds || seconds > maxSeconds {
 		return 0, fmt.Errorf("a record's time is in the year %d, more than 90,000 years from now", at.Year())
