@@ -97,6 +97,9 @@ func Generate(dir string, events, perSecond int64) (paths []string, err error) {
 }
 
 func writeShard(path string, shard, events, perSecond int64) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return err
+	}
 	file, err := os.Create(path + ".new")
 	if err != nil {
 		return err
