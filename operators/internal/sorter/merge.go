@@ -17,7 +17,7 @@ const minReadBytes, maxReadBytes = 32 << 10, 128 << 10
 // fanIn is how many runs are merged at once: as many as get a buffer that holds
 // the largest record. A record that its buffer cannot hold is on the heap,
 // outside the limit.
-func (s *Sorter) fanIn() int { return max(len(s.arena)/max(minReadBytes, s.runs.largestBytes), 4) }
+func (s *Sorter) fanIn() int { return max(len(s.memory)/max(minReadBytes, s.runs.largestBytes), 4) }
 
 // merger is a tree of losers, which finds the next record with one comparison for each level.
 type merger struct {
@@ -105,7 +105,7 @@ func (s *Sorter) mergePass(fanIn int) (err error) {
 	s.runs = merged
 	defer func() { err = errors.Join(err, old.file.Close()) }()
 	for runs := range slices.Chunk(old.runs, fanIn) {
-		if err := s.merge.start(runs, s.arena, old.largestBytes); err != nil {
+		if err := s.merge.start(runs, s.memory, old.largestBytes); err != nil {
 			return err
 		}
 		for n := 0; s.Next(); n++ {

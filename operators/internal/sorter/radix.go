@@ -40,7 +40,7 @@ func prefixOf(key []byte) uint64 {
 // sortFrom orders entries whose keys agree in their first depth bytes, and whose
 // prefixes are the bytes after those. Where prefixes tie it loads the next ones,
 // so a record is visited once for eight bytes and not once for each comparison.
-func (s *Sorter) sortFrom(entries []entry, depth int) {
+func (b *batch) sortFrom(entries []entry, depth int) {
 	for ; len(entries) > 1; depth += prefixBytes {
 		radixSort(entries, 0)
 		// The longest tie is left to the loop, which bounds the recursion.
@@ -53,20 +53,20 @@ func (s *Sorter) sortFrom(entries []entry, depth int) {
 				end++
 			}
 			if tie := entries[start:end]; len(tie) > 1 {
-				s.refill(tie, depth+prefixBytes)
+				b.refill(tie, depth+prefixBytes)
 				if len(tie) > len(longest) {
 					tie, longest = longest, tie
 				}
-				s.sortFrom(tie, depth+prefixBytes)
+				b.sortFrom(tie, depth+prefixBytes)
 			}
 		}
 		entries = longest
 	}
 }
 
-func (s *Sorter) refill(entries []entry, depth int) {
+func (b *batch) refill(entries []entry, depth int) {
 	for i, e := range entries {
-		key, _ := split(s.arena[e.offset():])
+		key, _ := split(b.arena[e.offset():])
 		entries[i] = newEntry(key[depth:], e.offset())
 	}
 }

@@ -5,21 +5,14 @@ package sorter
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"unsafe"
+	"sync"
 
 	"github.com/sluice/sluice/operators/internal/folder"
 )
 
-const (
-	minMemoryBytes = 256
-	headerBytes    = 8 // a record is the lengths of key and value, 32 bits each, then both
-	entryBytes     = int(unsafe.Sizeof(entry{}))
-	// touchEntries is how many records are fetched into the cache at once.
-	touchEntries = 32
-)
+const minMemoryBytes = 256
 
 // Sorter is filled with Add, then read with Sort, Next, Key and Value. It is
 // for one goroutine.
@@ -27,17 +20,18 @@ type Sorter struct {
 	ctx     context.Context
 	scratch func() (*folder.Scratch, error)
 
-	// Records fill the arena from the front and their entries from the back.
-	// Once all are on disk, it holds the buffers of the merge instead.
-	arena       []byte
-	used, count int
-	sorted      bool
+	// Once all records are on disk, the memory holds the buffers of the merge.
+	memory []byte
+	batch  // being filled: all of the memory, or half of it after the first spill
+	sorted bool
+
+	spare    []byte         // the other half
+	spilling sync.WaitGroup // while it counts, spare and runs are another goroutine's
+	spillErr error
 
 	runs  *runFile // nil until the first spill
 	merge merger
 	next  int // the entry to read, while nothing has been spilled
-
-	touched byte // keeps the compiler from dropping touch's loads
 
 	key, value []byte
 	err        error
@@ -49,7 +43,7 @@ func New(ctx context.Context, memoryBytes int, scratch func() (*folder.Scratch, 
 	if err != nil {
 		return nil, fmt.Errorf("reserve %d bytes of sort memory: %w", memoryBytes, err)
 	}
-	return &Sorter{ctx: ctx, scratch: scratch, arena: arena}, nil
+	return &Sorter{ctx: ctx, scratch: scratch, memory: arena, batch: batch{arena: arena}}, nil
 }
 
 // Empty reports whether nothing has been added.
@@ -67,6 +61,9 @@ func (s *Sorter) Add(key, value []byte) error {
 			return err
 		}
 		if !s.Fits(key, value) {
+			if err := s.awaitSpill(); err != nil {
+				return err
+			}
 			s.runs.write(key, value)
 			return s.runs.endRun()
 		}
@@ -77,58 +74,30 @@ func (s *Sorter) Add(key, value []byte) error {
 	return nil
 }
 
-func appendHeader(dst, key, value []byte) []byte {
-	return binary.LittleEndian.AppendUint64(dst, uint64(len(key))<<32|uint64(len(value)))
-}
-
-// sizeOf returns the size of the record that src begins with.
-func sizeOf(src []byte) int {
-	header := binary.LittleEndian.Uint64(src)
-	return headerBytes + int(header>>32) + int(uint32(header))
-}
-
-// split returns the parts of the record that src begins with.
-func split(src []byte) (key, value []byte) {
-	header := binary.LittleEndian.Uint64(src)
-	keyEnd := headerBytes + int(header>>32)
-	return src[headerBytes:keyEnd], src[keyEnd : keyEnd+int(uint32(header))]
-}
-
-func (s *Sorter) entries() []entry {
-	if s.count == 0 {
-		return nil
-	}
-	return unsafe.Slice((*entry)(unsafe.Pointer(&s.arena[len(s.arena)-s.count*entryBytes])), s.count)
-}
-
-// touch loads both ends of the first records of entries. In sorted order they lie
-// all over the arena, and here the waits for them overlap.
-func (s *Sorter) touch(entries []entry) {
-	var sum byte
-	for _, e := range entries[:min(len(entries), touchEntries)] {
-		record := s.arena[e.offset():]
-		size := sizeOf(record)
-		sum += record[size/2] + record[size-1]
-	}
-	s.touched = sum
-}
-
+// spill makes room. After the first time, half of the memory is written in the
+// background while the other fills: a subtask that stopped reading for a whole
+// spill would hold up its senders, and with them all other sorters.
 func (s *Sorter) spill() (err error) {
+	full := s.batch
 	if s.runs == nil {
 		if s.runs, err = newRunFile(s.scratch); err != nil {
 			return err
 		}
+		half := len(s.memory) / 2 / entryBytes * entryBytes
+		s.batch, s.spare = batch{arena: s.memory[:half:half]}, s.memory[half:]
+		return full.writeRun(s.runs)
 	}
-	entries := s.entries()
-	s.sortFrom(entries, 0)
-	for i, e := range entries {
-		if i%touchEntries == 0 {
-			s.touch(entries[i:])
-		}
-		s.runs.write(split(s.arena[e.offset():]))
+	if err := s.awaitSpill(); err != nil {
+		return err
 	}
-	s.used, s.count = 0, 0
-	return s.runs.endRun()
+	s.batch, s.spare = batch{arena: s.spare}, full.arena
+	s.spilling.Go(func() { s.spillErr = full.writeRun(s.runs) })
+	return nil
+}
+
+func (s *Sorter) awaitSpill() error {
+	s.spilling.Wait()
+	return s.spillErr
 }
 
 // Sort ends the adding and moves before the first record. Calling it again
@@ -148,12 +117,15 @@ func (s *Sorter) Sort() error {
 			return err
 		}
 	}
+	if err := s.awaitSpill(); err != nil {
+		return err
+	}
 	for fanIn := s.fanIn(); len(s.runs.runs) > fanIn; {
 		if err := s.mergePass(fanIn); err != nil {
 			return err
 		}
 	}
-	return s.merge.start(s.runs.runs, s.arena, s.runs.largestBytes)
+	return s.merge.start(s.runs.runs, s.memory, s.runs.largestBytes)
 }
 
 // Next moves to the next record. After false, Err says whether that was the end.
@@ -186,19 +158,19 @@ func (s *Sorter) Err() error { return s.err }
 
 // Reset drops all records and their file, and keeps the memory.
 func (s *Sorter) Reset() (err error) {
-	if s.runs != nil {
+	if s.spilling.Wait(); s.runs != nil {
 		err = s.runs.file.Close()
 	}
-	*s = Sorter{ctx: s.ctx, scratch: s.scratch, arena: s.arena}
+	*s = Sorter{ctx: s.ctx, scratch: s.scratch, memory: s.memory, batch: batch{arena: s.memory}}
 	return err
 }
 
 // Close gives back memory and file. It may be called again, and on nil.
 func (s *Sorter) Close() error {
-	if s == nil || s.arena == nil {
+	if s == nil || s.memory == nil {
 		return nil
 	}
-	err := errors.Join(s.Reset(), release(s.arena))
-	s.arena = nil
+	err := errors.Join(s.Reset(), release(s.memory))
+	s.memory, s.arena = nil, nil
 	return err
 }
