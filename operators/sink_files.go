@@ -39,34 +39,34 @@ func addPartSink[T any](in Stream[T], function, name, state, dir string, newSink
 }
 
 type fileSink[T any] struct {
-	file   *os.File
+	out    folder.EagerFile
 	buffer lineBuffer[T]
 }
 
 func (s *fileSink[T]) Setup(t *TaskContext) (err error) {
-	s.file, err = t.openPart(0, func() error { return s.buffer.flushTo(s.file) })
+	s.out.File, err = t.openPart(0, func() error { return s.buffer.flushTo(&s.out) })
 	return err
 }
 
 func (s *fileSink[T]) Collect(v T) error {
 	if s.buffer.add(v) {
-		return s.buffer.flushTo(s.file)
+		return s.buffer.flushTo(&s.out)
 	}
 	return nil
 }
 
 func (s *fileSink[T]) Finish() error {
-	if err := s.buffer.flushTo(s.file); err != nil {
+	if err := s.buffer.flushTo(&s.out); err != nil {
 		return err
 	}
-	return s.file.Sync()
+	return s.out.File.Sync()
 }
 
 func (s *fileSink[T]) Cleanup() error {
-	if s.file == nil {
+	if s.out.File == nil {
 		return nil
 	}
-	return s.file.Close()
+	return s.out.File.Close()
 }
 
 // openPart returns the file that becomes the subtask's part, or its end, if the job

@@ -4,7 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"os"
+
+	"github.com/sluice/sluice/operators/internal/folder"
 )
 
 // An OutputFormat makes bytes of records, for [WriteFiles].
@@ -26,19 +27,19 @@ func WriteFiles[T any](in Stream[T], format OutputFormat[T], dir string) Stream[
 type formatSink[T any] struct {
 	format OutputFormat[T]
 	encode func(T) error
-	file   *os.File
+	out    folder.EagerFile
 	buffer bytes.Buffer
 }
 
 func (s *formatSink[T]) Setup(t *TaskContext) (err error) {
 	s.buffer.Write(s.format.Header)
 	s.encode = s.format.NewEncoder(&s.buffer)
-	s.file, err = t.openPart(len(s.format.Header), s.flush)
+	s.out.File, err = t.openPart(len(s.format.Header), s.flush)
 	return err
 }
 
 func (s *formatSink[T]) flush() error {
-	_, err := s.buffer.WriteTo(s.file)
+	_, err := s.buffer.WriteTo(&s.out)
 	return err
 }
 
@@ -53,12 +54,12 @@ func (s *formatSink[T]) Finish() error {
 	if err := s.flush(); err != nil {
 		return err
 	}
-	return s.file.Sync()
+	return s.out.File.Sync()
 }
 
 func (s *formatSink[T]) Cleanup() error {
-	if s.file == nil {
+	if s.out.File == nil {
 		return nil
 	}
-	return s.file.Close()
+	return s.out.File.Close()
 }
