@@ -56,7 +56,7 @@ func caseTable(c benchCase, r result) string {
 	others := []metric{allocations, peakMemory}
 	switch {
 	case c.section == batchSection:
-		others = slices.DeleteFunc([]metric{wallTime, cpuTime, peakMemory}, func(m metric) bool { return m.unit == c.metric.unit })
+		others = []metric{wallTime, cpuTime, peakMemory}
 	case c.metric.unit == medianLatency.unit:
 		others = []metric{tailLatency}
 	case c.metric.unit != payloadRate.unit && c.metric.unit != recordRate.unit:
@@ -64,6 +64,7 @@ func caseTable(c benchCase, r result) string {
 	case strings.Contains(c.entrants[0].command, "--compress"):
 		others = append([]metric{wireRate}, others...)
 	}
+	others = slices.DeleteFunc(others, func(m metric) bool { return m.unit == c.metric.unit })
 	first := c.entrants[0].label
 	rows := [][]string{{"", c.metric.unit, "Ratio to the first row"}}
 	for _, m := range others {
