@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -106,15 +107,10 @@ func isBlob(name string) bool {
 // Entry reads one entry.
 func (f *Folder) Entry(number int64) (e *Entry, err error) {
 	name := fmt.Sprintf(entryName, number)
-	file, err := f.Disk.Open(name)
+	data, err := f.read(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, Refusef("checkpoint %s is missing: %w", f.Disk.Path(name), fs.ErrNotExist)
 	} else if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, (maxEntryMiB+1)<<20))
-	if err != nil {
 		return nil, err
 	}
 	if e, err = decodeEntry(data); err == nil && e.Number != number {
@@ -124,6 +120,15 @@ func (f *Folder) Entry(number int64) (e *Entry, err error) {
 		return nil, Refusef("checkpoint %s cannot be used: %w", f.Disk.Path(name), err)
 	}
 	return e, nil
+}
+
+func (f *Folder) read(name string) ([]byte, error) {
+	file, err := f.Disk.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, (maxEntryMiB+1)<<20))
 }
 
 // errOvertaken says that another attempt has made an entry since this one's last.
@@ -191,7 +196,9 @@ func (f *Folder) add(change func(*Entry)) error {
 		u.discard()
 		return err
 	}
-	err = u.commit()
+	if err = u.commit(); err == nil {
+		err = f.confirm(u.name, data)
+	}
 	// After a long pause the number may have been used and freed again, or the draft
 	// been pruned. A higher one is then there, since pruning keeps the newest.
 	switch newest, _, listErr := f.newest(); {
@@ -202,6 +209,16 @@ func (f *Folder) add(change func(*Entry)) error {
 	}
 	f.Last = e
 	return nil
+}
+
+// confirm fails, with fs.ErrExist if it is another's, unless an entry is the one just
+// written. A file server that restarts may forget a name that was not yet synced.
+func (f *Folder) confirm(name string, written []byte) error {
+	data, err := f.read(name)
+	if err == nil && !bytes.Equal(data, written) {
+		return fs.ErrExist
+	}
+	return err
 }
 
 // Prune follows Complete, and deletes what no checkpoint that is kept needs.

@@ -34,3 +34,31 @@ func TestAPredecessorThatWakesToPruneSparesItsSuccessor(t *testing.T) {
 	require.NoError(t, err)
 	assert.EqualValues(t, 2, found.Latest.ID)
 }
+
+// hookedDisk runs a function before it syncs the names.
+type hookedDisk struct {
+	Disk
+	beforeSync func()
+}
+
+func (d hookedDisk) SyncNames() error {
+	d.beforeSync()
+	return d.Disk.SyncNames()
+}
+
+func TestAnEntryThatTheDiskLostBeforeItsSyncDoesNotCount(t *testing.T) {
+	for _, rival := range []bool{false, true} {
+		disk := OnDisk(folder.Under(nil), t.TempDir())
+		paused := &Folder{Disk: hookedDisk{disk, func() {
+			require.NoError(t, disk.Remove(fmt.Sprintf(entryName, 1)))
+			if rival {
+				require.NoError(t, (&Folder{Disk: disk}).Claim("job"))
+			}
+		}}}
+		if err := paused.Claim("job"); rival {
+			assert.ErrorIs(t, err, errOvertaken)
+		} else {
+			assert.ErrorIs(t, err, os.ErrNotExist)
+		}
+	}
+}
