@@ -139,6 +139,9 @@ var errReplaced = Refusef("%w, and goes on in the place of this one", errOvertak
 // Claim makes this attempt the only one that can complete checkpoints. It fails
 // if the folder has changed since Load.
 func (f *Folder) Claim(job string) error {
+	if err := f.syncLast(); err != nil {
+		return err
+	}
 	return f.add(func(e *Entry) {
 		if e.Job = Text(job); e.Identity == "" {
 			var random [8]byte
@@ -147,6 +150,22 @@ func (f *Folder) Claim(job string) error {
 		}
 		e.Claims = latest(e.Claims, e.Number, keptClaims)
 	})
+}
+
+// syncLast makes the entry that Load found durable, as its writer may have stopped
+// before that. Or else a power cut could keep a claim and lose the checkpoint that it names.
+func (f *Folder) syncLast() error {
+	if f.Last.Number == 0 {
+		return nil
+	}
+	if err := f.Disk.SyncNames(); err != nil {
+		return err
+	}
+	e, err := f.Entry(f.Last.Number)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !e.Time.Equal(f.Last.Time) {
+		return errOvertaken
+	}
+	return err
 }
 
 // Attempt returns the number of the last claim.

@@ -62,3 +62,18 @@ func TestAnEntryThatTheDiskLostBeforeItsSyncDoesNotCount(t *testing.T) {
 		}
 	}
 }
+
+func TestAClaimDoesNotOutliveTheCheckpointThatItNames(t *testing.T) {
+	disk := OnDisk(folder.Under(nil), t.TempDir())
+	first := &Folder{Disk: disk}
+	require.NoError(t, first.Claim("job"))
+	require.NoError(t, first.Complete(&Manifest{ID: 1}))
+
+	// The disk loses that checkpoint as late as if its writer had not synced it.
+	second, err := Load(hookedDisk{disk, func() { _ = disk.Remove(fmt.Sprintf(entryName, 2)) }})
+	require.NoError(t, err)
+	assert.ErrorIs(t, second.Claim("job"), errOvertaken)
+	third, err := Load(disk)
+	require.NoError(t, err)
+	assert.NoError(t, third.Claim("job"))
+}
