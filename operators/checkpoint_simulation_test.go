@@ -191,7 +191,7 @@ func (s *story) attempt(ctx context.Context, p *process, timeout time.Duration) 
 		s.seen.note("full disk", errors.Is(err, errDiskFull))
 		// A successor may have pruned what a run that is overtaken was reading or writing.
 		pruned := says("is missing") || errors.Is(err, os.ErrNotExist)
-		excused := ctx.Err() != nil || errors.Is(err, errDiskFull) || overtaken || says("were abandoned") || pruned
+		excused := ctx.Err() != nil || errors.Is(err, errDiskFull) || errors.Is(err, errLost) || overtaken || says("were abandoned") || pruned
 		if !excused || errors.Is(err, errDead) && p.fate != killed {
 			assert.NoError(s, err)
 		}

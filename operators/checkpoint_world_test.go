@@ -33,6 +33,7 @@ type world struct {
 type simFile struct {
 	data   []byte
 	synced int
+	lost   bool // a crash has dropped writes, which its writer learns from Sync
 }
 
 func newWorld(seed uint64) *world {
@@ -55,7 +56,7 @@ func (w *world) crash() {
 		}
 	}
 	for _, f := range w.files {
-		f.data = f.data[:f.synced]
+		f.data, f.lost = f.data[:f.synced], f.lost || f.synced < len(f.data)
 	}
 	w.durable = maps.Clone(w.files)
 }
@@ -72,6 +73,7 @@ const (
 var (
 	errDead     = errors.New("the process is dead")
 	errDiskFull = errors.New("no space left on device")
+	errLost     = errors.New("input/output error")
 )
 
 // A process is one attempt's way to the world. Its fate strikes at one of its steps.
@@ -182,6 +184,9 @@ func (h simHandle) Write(data []byte) (int, error) {
 
 func (h simHandle) Sync() error {
 	return h.p.step("sync", func() error {
+		if h.f.lost {
+			return errLost
+		}
 		h.f.synced = len(h.f.data)
 		return nil
 	})
