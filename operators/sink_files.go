@@ -38,35 +38,46 @@ func addPartSink[T any](in Stream[T], function, name, state, dir string, newSink
 	})
 }
 
-type fileSink[T any] struct {
-	out    folder.EagerFile
-	buffer lineBuffer[T]
+// partSink is what the sinks that write a part have in common.
+type partSink struct {
+	out   folder.EagerFile
+	flush func() error // writes what the sink holds back to out
 }
 
-func (s *fileSink[T]) Setup(t *TaskContext) (err error) {
-	s.out.File, err = t.openPart(0, func() error { return s.buffer.flushTo(&s.out) })
+func (s *partSink) open(t *TaskContext, headerBytes int, flush func() error) (err error) {
+	s.flush = flush
+	s.out.File, err = t.openPart(headerBytes, flush)
 	return err
 }
 
-func (s *fileSink[T]) Collect(v T) error {
-	if s.buffer.add(v) {
-		return s.buffer.flushTo(&s.out)
-	}
-	return nil
-}
-
-func (s *fileSink[T]) Finish() error {
-	if err := s.buffer.flushTo(&s.out); err != nil {
+func (s *partSink) Finish() error {
+	if err := s.flush(); err != nil {
 		return err
 	}
 	return s.out.File.Sync()
 }
 
-func (s *fileSink[T]) Cleanup() error {
+func (s *partSink) Cleanup() error {
 	if s.out.File == nil {
 		return nil
 	}
 	return s.out.File.Close()
+}
+
+type fileSink[T any] struct {
+	partSink
+	buffer lineBuffer[T]
+}
+
+func (s *fileSink[T]) Setup(t *TaskContext) error {
+	return s.open(t, 0, func() error { return s.buffer.flushTo(&s.out) })
+}
+
+func (s *fileSink[T]) Collect(v T) error {
+	if s.buffer.add(v) {
+		return s.flush()
+	}
+	return nil
 }
 
 // openPart returns the file that becomes the subtask's part, or its end, if the job

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-
-	"github.com/sluice/sluice/operators/internal/folder"
 )
 
 // An OutputFormat makes bytes of records, for [WriteFiles].
@@ -25,22 +23,19 @@ func WriteFiles[T any](in Stream[T], format OutputFormat[T], dir string) Stream[
 }
 
 type formatSink[T any] struct {
+	partSink
 	format OutputFormat[T]
 	encode func(T) error
-	out    folder.EagerFile
 	buffer bytes.Buffer
 }
 
-func (s *formatSink[T]) Setup(t *TaskContext) (err error) {
+func (s *formatSink[T]) Setup(t *TaskContext) error {
 	s.buffer.Write(s.format.Header)
 	s.encode = s.format.NewEncoder(&s.buffer)
-	s.out.File, err = t.openPart(len(s.format.Header), s.flush)
-	return err
-}
-
-func (s *formatSink[T]) flush() error {
-	_, err := s.buffer.WriteTo(&s.out)
-	return err
+	return s.open(t, len(s.format.Header), func() error {
+		_, err := s.buffer.WriteTo(&s.out)
+		return err
+	})
 }
 
 func (s *formatSink[T]) Collect(v T) error {
@@ -48,18 +43,4 @@ func (s *formatSink[T]) Collect(v T) error {
 		return err
 	}
 	return s.flush()
-}
-
-func (s *formatSink[T]) Finish() error {
-	if err := s.flush(); err != nil {
-		return err
-	}
-	return s.out.File.Sync()
-}
-
-func (s *formatSink[T]) Cleanup() error {
-	if s.out.File == nil {
-		return nil
-	}
-	return s.out.File.Close()
 }
