@@ -33,7 +33,7 @@ type Event struct {
 func (e Event) at() time.Time { return time.UnixMilli(e.Millis) }
 
 // parse takes one pass over the line, as Flink's side does in the same steps. With
-// either language's library, parsing would be half of what is measured.
+// strings.Cut and strconv, parsing took much of the time that is measured.
 func parse(line string) (e Event, err error) {
 	at := 2
 	e.Millis, at = number(line, at)
@@ -84,6 +84,9 @@ const (
 // Generate returns files in dir that hold the events in turn, each in order of
 // time. The same arguments give the same events, and files that exist are kept.
 func Generate(dir string, events, perSecond int64) (paths []string, err error) {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return nil, err
+	}
 	for shard := range int64(shards) {
 		path := filepath.Join(dir, fmt.Sprintf("nexmark-%d-%d-%d.csv", events, perSecond, shard))
 		if _, err := os.Stat(path); err != nil {
@@ -97,9 +100,6 @@ func Generate(dir string, events, perSecond int64) (paths []string, err error) {
 }
 
 func writeShard(path string, shard, events, perSecond int64) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
-		return err
-	}
 	file, err := os.Create(path + ".new")
 	if err != nil {
 		return err
