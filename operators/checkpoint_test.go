@@ -116,7 +116,9 @@ func TestFilesAreExactThroughFailuresAndRescaling(t *testing.T) {
 			build := func(job *operators.Job, th *throttle) { write(throttled(operators.TextLines(job, in), th), out) }
 			want, resumed := numberLines(0, 30_000), 0
 			for i, subtasks := range []int{2, 2, 3, 1, 4, 4, 2} {
-				_, result, err := runFor(t, int64(1500+700*i), false, withCheckpoints(state, subtasks), build)
+				// The first run must outlast an interval and two batches of lines: a source
+				// takes a checkpoint after one batch, and publishes after the next.
+				_, result, err := runFor(t, int64(max(1500+700*i, 2500)), false, withCheckpoints(state, subtasks), build)
 				require.ErrorIs(t, err, errInterrupted)
 				if result.Checkpoints.ResumedFrom > 0 {
 					resumed++
