@@ -167,7 +167,8 @@ func (a *attempt) prepare(out *output) (*operators.Execution, error) {
 		return nil, err
 	}
 	j.update(func() {
-		j.parallelism, j.graph, j.sampler = cfg.Parallelism, execution.Plan().Job, newSampler(execution)
+		j.graph, j.placement = execution.Plan().Job, placementOf(execution.Plan().Execution)
+		j.parallelism, j.sampler = cfg.Parallelism, newSampler(execution)
 	})
 	return execution, nil
 }

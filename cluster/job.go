@@ -45,6 +45,7 @@ type Job struct {
 	changed               chan struct{}             // closed when shares change
 	parallelism           int
 	graph                 *graph.JobGraph
+	placement             [][]int  // each subtask's rank, by vertex
 	sampler               *sampler // while tasks may run
 	stopping              *operators.Failure
 	ended                 time.Time
@@ -54,9 +55,8 @@ type Job struct {
 // A share is what this node knows of one rank's part in a job.
 type share struct {
 	report
-	sample  *sample // the latest
-	sampled time.Time
-	lost    bool
+	sample *sample // the latest
+	lost   bool
 }
 
 func newJob(n *Node, a announcement, joinTimeout time.Duration) *Job {

@@ -29,8 +29,7 @@ func (n *Node) probeSilent(ctx context.Context) {
 			return
 		}
 		for _, peer := range n.Nodes() {
-			// A node that has only just joined has sent no figures yet.
-			if !peer.Up || peer.Self || peer.AgeSeconds > 0 && peer.AgeSeconds < probeAfter.Seconds() {
+			if !peer.Up || peer.Self || peer.AgeSeconds < probeAfter.Seconds() {
 				continue
 			}
 			network, address := "tcp", peer.Addr

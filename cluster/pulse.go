@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/operators/graph"
 )
 
 const (
@@ -59,7 +60,7 @@ func (n *Node) hearPulse(rank int, p pulse) {
 			job.update(func() {
 				// A pulse may have been overtaken by the report with the final counts.
 				if s := &job.shares[rank]; s.Final == nil {
-					s.sample, s.sampled = sample, time.Now()
+					s.sample = sample
 				}
 			})
 		}
@@ -75,7 +76,7 @@ func (j *Job) sample() *sample {
 	}
 	own := j.own()
 	j.lastCheckpoints = j.sampler.execution.Checkpoints()
-	own.sample, own.sampled = j.sampler.sample(), time.Now()
+	own.sample = j.sampler.sample()
 	return own.sample
 }
 
@@ -93,10 +94,34 @@ type sample struct {
 type taskSample struct {
 	SubtaskStatus
 	Vertex                      int
+	Ended                       bool  `json:",omitempty"`
 	InputBacklog, OutputBacklog int64 `json:",omitempty"`
 	InputRead, InputSize        int64 `json:",omitempty"`
 	WaitingSplits               int   `json:",omitempty"`
 	Operators                   []OperatorStatus
+}
+
+func placementOf(plan *graph.ExecutionGraph) [][]int {
+	ranks := make([][]int, len(plan.Vertices))
+	for i, vertex := range plan.Vertices {
+		for _, task := range vertex.Tasks {
+			ranks[i] = append(ranks[i], task.Node)
+		}
+	}
+	return ranks
+}
+
+// blankSample lists the tasks of a node that has sent no figures for them.
+func blankSample(placement [][]int, rank int) *sample {
+	s := new(sample)
+	for vertex, ranks := range placement {
+		for subtask, node := range ranks {
+			if node == rank {
+				s.Tasks = append(s.Tasks, taskSample{Vertex: vertex, SubtaskStatus: SubtaskStatus{Subtask: subtask, Node: node}})
+			}
+		}
+	}
+	return s
 }
 
 // A sampler turns the tasks' totals into rates.
@@ -129,6 +154,7 @@ func (s *sampler) sample() *sample {
 func sampleTask(task, before operators.TaskStats, elapsed time.Duration) taskSample {
 	t := taskSample{
 		Vertex: task.Vertex, InputBacklog: task.InputBacklog, OutputBacklog: task.OutputBacklog,
+		Ended:     task.State != operators.TaskCreated && task.State != operators.TaskRunning,
 		InputRead: task.InputRead, InputSize: task.InputSize, WaitingSplits: task.WaitingSplits,
 	}
 	for k, op := range task.Operators {

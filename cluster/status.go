@@ -38,8 +38,9 @@ type NodeStatus struct {
 	Up    bool   `json:"up"`
 	Error string `json:"error,omitempty"` // why it is not up, if known
 	Cores int    `json:"cores"`
-	// AgeSeconds is the age of the figures. Past three seconds the node is Silent,
-	// though still up until the peer timeout, and its rates are left out.
+	// AgeSeconds is the age of the figures or, before the first, the time since it joined.
+	// Past three seconds the node is Silent, though still up until the peer timeout,
+	// and its rates are left out.
 	AgeSeconds float64 `json:"age_seconds"`
 	Silent     bool    `json:"silent"`
 	Load
@@ -142,7 +143,8 @@ type SubtaskStatus struct {
 	Busy         float64 `json:"busy"`
 	Idle         float64 `json:"idle"`
 	Backpressure float64 `json:"backpressure"`
-	// Silent is its node's [NodeStatus.Silent]: the counts are old, and the rates left out.
+	// Silent is its node's [NodeStatus.Silent]: the counts are old, or zero if none ever
+	// came, and the rates are left out.
 	Silent bool `json:"silent,omitempty"`
 	// These are as in [VertexStatus].
 	Watermark     time.Time `json:"watermark,omitzero"`
@@ -176,9 +178,8 @@ func (n *Node) Nodes() []NodeStatus {
 		node := NodeStatus{Rank: rank, Addr: member.Addr, Self: rank == n.cfg.Rank, Up: member.Up}
 		if member.Up {
 			heard := n.loads[rank]
-			if node.Cores, node.Load = member.Cores, heard.Load; !heard.at.IsZero() {
-				node.AgeSeconds = time.Since(heard.at).Seconds()
-			}
+			node.Cores, node.Load = member.Cores, heard.Load
+			node.AgeSeconds = min(time.Since(heard.at), time.Since(member.Joined)).Seconds()
 			if node.Silent = !node.Self && node.AgeSeconds > silentAfter.Seconds(); node.Silent {
 				node.BytesSentPerSec, node.BytesReceivedPerSec = 0, 0
 			}

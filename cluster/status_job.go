@@ -12,6 +12,7 @@ const maxStoppingAt = 16
 
 // Status returns the job's state and figures.
 func (j *Job) Status() JobStatus {
+	nodes := j.node.Nodes()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	status := JobStatus{
@@ -46,8 +47,12 @@ func (j *Job) Status() JobStatus {
 		status.Vertices = append(status.Vertices, v)
 	}
 	for rank, s := range j.shares {
+		silent := status.State == StateRunning && s.Final == nil && (nodes[rank].Silent || !nodes[rank].Up)
+		if silent && s.sample == nil {
+			s.sample = blankSample(j.placement, rank)
+		}
 		if s.sample != nil {
-			status.add(s.sample, s.Final != nil || status.Restarting || rank != j.node.cfg.Rank && time.Since(s.sampled) > silentAfter)
+			status.add(s.sample, silent, silent || s.Final != nil || status.Restarting || status.State != StateRunning)
 		}
 	}
 	for _, v := range status.Vertices {
@@ -93,13 +98,13 @@ func (j *Job) stoppingAt() (places []string) {
 }
 
 // add takes a node's figures. Those that are old have no rates.
-func (status *JobStatus) add(s *sample, old bool) {
+func (status *JobStatus) add(s *sample, silent, old bool) {
 	status.Counters, status.Gauges = addFigures(status.Counters, s.Counters), addFigures(status.Gauges, s.Gauges)
 	for _, t := range tasksWithin(s, len(status.Vertices)) {
 		if status.State != StateRunning {
 			t.Running, t.WaitingSplits = false, 0
 		}
-		if t.Silent = old && t.Running; old || status.State != StateRunning {
+		if t.Silent = silent && !t.Ended; old {
 			t = t.withoutRates()
 		}
 		status.Vertices[t.Vertex].add(t)

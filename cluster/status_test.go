@@ -132,6 +132,36 @@ func TestANodeThatFallsSilentIsMarkedAndNobodyIsBlamed(t *testing.T) {
 	clustertest.Eventually(t, func(c *assert.CollectT) { assert.False(c, nodes[0].Nodes()[1].Silent) })
 }
 
+func TestANodeThatFallsSilentBeforeItsFirstFiguresIsMarked(t *testing.T) {
+	t.Parallel()
+	var begun atomic.Int32
+	var nodes []*cluster.Node
+	cfg := cluster.NodeConfig{Config: cluster.Config{Peers: clustertest.Addrs(t, 2)}}
+	cfg.Jobs = jobOf(func(job *operators.Job) {
+		operators.ForEach(operators.Sequence(job, 0, 1<<40), func(n int64) error {
+			if time.Sleep(time.Millisecond); n%(1<<39) == 0 {
+				begun.Add(1)
+			}
+			return nil
+		})
+	})
+	for cfg.Rank = range cfg.Peers {
+		cable{0, 1, func() bool { return begun.Load() == 2 }}.plug(&cfg.Config)
+		nodes = append(nodes, clustertest.StartNode(t, cfg))
+	}
+	clustertest.AwaitReady(t, nodes...)
+	job, err := nodes[0].Submit(cluster.Submission{Job: "job", Parallelism: 2}, false)
+	require.NoError(t, err)
+	clustertest.Eventually(t, func(c *assert.CollectT) {
+		peer, vertices := nodes[0].Nodes()[1], job.Status().Vertices
+		assert.True(c, peer.Up && peer.Silent)
+		require.Len(c, vertices, 1)
+		require.Len(c, vertices[0].Subtasks, 2)
+		assert.True(c, vertices[0].Subtasks[1].Silent && !vertices[0].Subtasks[0].Silent)
+	})
+	begun.Store(0) // mends the cable
+}
+
 func TestASubmissionSetsHowItsExchangesAreSent(t *testing.T) {
 	t.Parallel()
 	const payload = 200 * 10_000

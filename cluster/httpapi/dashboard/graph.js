@@ -34,9 +34,10 @@ function drawVertex(card, vertex, live) {
   $(".live", card).hidden = !live;
   $(".busy-bar", card).value = vertex.busy;
   $(".held-bar", card).value = vertex.backpressure;
-  const silent = (vertex.subtasks ?? []).filter((subtask) => subtask.silent && subtask.running).length;
+  const silent = (vertex.subtasks ?? []).filter((subtask) => subtask.silent);
+  const running = vertex.running - silent.filter((subtask) => subtask.running).length;
   fill(card, {
-    ".subtasks": live ? `${vertex.running - silent} of ${vertex.parallelism} running${silent ? `, ${silent} silent` : ""}` : `parallelism ${vertex.parallelism}`,
+    ".subtasks": live ? `${running} of ${vertex.parallelism} running${silent.length > 0 ? `, ${silent.length} silent` : ""}` : `parallelism ${vertex.parallelism}`,
     ".busy": percent(vertex.busy),
     ".share": percent(vertex.backpressure),
     ".backlog": `${bytes(vertex.input_backlog)} in · ${bytes(vertex.output_backlog)} out`,

@@ -50,7 +50,8 @@ type Config[M any] struct {
 type Member struct {
 	Addr     string
 	Up       bool
-	Met      bool // it has exchanged a hello with this node, even a refused one
+	Joined   time.Time // when it last came up
+	Met      bool      // it has exchanged a hello with this node, even a refused one
 	Instance string
 	Cores    int
 	Err      error // why it is not up, if known
@@ -112,7 +113,7 @@ func Listen[M any](ctx context.Context, cfg Config[M]) (*Plane[M], error) {
 	for _, addr := range peers {
 		p.members = append(p.members, Member{Addr: addr})
 	}
-	p.members[cfg.Rank] = Member{Addr: peers[cfg.Rank], Up: true, Met: true, Instance: p.self.Instance, Cores: p.self.Cores}
+	p.members[cfg.Rank] = Member{Addr: peers[cfg.Rank], Up: true, Joined: time.Now(), Met: true, Instance: p.self.Instance, Cores: p.self.Cores}
 	p.ctx, p.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	return p, nil
 }
@@ -193,7 +194,7 @@ func (p *Plane[M]) update(cause error, change func()) {
 		up := rank == p.self.Rank || p.outboxes[member.Instance] != nil
 		switch {
 		case up && !member.Up:
-			joined, member.Met, member.Err = append(joined, rank), true, nil
+			joined, member.Joined, member.Met, member.Err = append(joined, rank), time.Now(), true, nil
 		case !up && member.Up:
 			lost, member.Err = append(lost, rank), cause
 		}
