@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"flag"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -8,14 +9,21 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice/sluice/cluster"
 	"github.com/sluice/sluice/cluster/httpapi"
 	"github.com/sluice/sluice/cluster/internal/clustertest"
+	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/operators/kafka"
+	"github.com/sluice/sluice/operators/window"
 )
 
 func TestPrometheusScrapesANode(t *testing.T) {
@@ -68,4 +76,63 @@ func TestACountersTotalOutlivesItsJobs(t *testing.T) {
 	}
 	_, err := client.Drain(t.Context(), "unknown")
 	require.ErrorContains(t, err, "knows no job")
+}
+
+func TestEventTimeAndTheLagOfASourceThatIsHeldBackShow(t *testing.T) {
+	t.Parallel()
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "clicks"))
+	require.NoError(t, err)
+	defer broker.Close()
+	producer, err := kgo.NewClient(kgo.SeedBrokers(broker.ListenAddrs()...), kgo.DefaultProduceTopic("clicks"))
+	require.NoError(t, err)
+	defer producer.Close()
+	write := func(values ...string) {
+		for _, value := range values {
+			require.NoError(t, producer.ProduceSync(t.Context(), kgo.StringRecord(value)).FirstErr())
+		}
+	}
+
+	release := make(chan struct{})
+	unstick := sync.OnceFunc(func() { close(release) })
+	defer unstick()
+	at := func(m kafka.Message) time.Time { return time.Unix(int64(len(m.Value)), 0) }
+	cfg := cluster.NodeConfig{AllowDial: broker.ListenAddrs()}
+	cfg.Jobs = []operators.Definition{{Name: "clicks", Flags: func(*flag.FlagSet) func(*operators.Job) error {
+		return func(job *operators.Job) error {
+			source := kafka.Source(job, kafka.SourceConfig{Brokers: broker.ListenAddrs(), Topics: []string{"clicks"}})
+			timed := operators.Map(operators.Watermarks(source, at, operators.WatermarkConfig{}), func(m kafka.Message) (kafka.Message, error) {
+				if string(m.Value) == "stick" {
+					<-release
+				}
+				return m, nil
+			})
+			counts, _ := window.Reduce(operators.KeyBy(timed, func(kafka.Message) int { return 0 }), at, window.Tumbling(time.Second),
+				func(kafka.Message) int { return 1 }, func(a, b int) (int, error) { return a + b, nil })
+			operators.ForEach(counts, func(window.Result[int, int]) error { return nil })
+			return nil
+		}
+	}}}
+	client := serve(t, clustertest.StartNodes(t, 1, cfg)[0], httpapi.Config{})
+	id := submit(t, client, cluster.Submission{Job: "clicks", Parallelism: 1})
+	await := func(name string, vertex, value int) {
+		t.Helper()
+		clustertest.Eventually(t, func(c *assert.CollectT) {
+			_, metrics := request(c, client, "GET /metrics", "")
+			assert.Contains(c, metrics, fmt.Sprintf("sluice_vertex_%s{job_name=\"clicks\",vertex=\"%d\"} %d\n", name, vertex, value))
+		})
+	}
+	write("four")
+	await("watermark_timestamp_seconds", 1, 4)
+	write("to")
+	await("late_records_total", 1, 1)
+	write("stick", "later", "still")
+	await("lag_records", 0, 3)
+
+	t.Run("on the page", func(t *testing.T) {
+		p := newPage(t)
+		p.open(client.URL, id)
+		p.shows("#counters tr", `Watermark of .*1970-01-01T00:00:04Z.*Lag of .*\s3\|.*Late records of .*\s1$`)
+	})
+	unstick()
+	await("lag_records", 0, 0)
 }

@@ -47,7 +47,7 @@ func eventually(t *testing.T, check func(*assert.CollectT)) {
 }
 
 func startFake(t *testing.T) *broker {
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.BrokerConfigs(map[string]string{"log.cleaner.backoff.ms": "200"}))
 	require.NoError(t, err)
 	t.Cleanup(cluster.Close)
 	return (&broker{addrs: cluster.ListenAddrs()}).ready(t)
@@ -89,6 +89,7 @@ listeners=PLAINTEXT://%s,CONTROLLER://%s
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@%[2]s
 log.dirs=%s/data
+log.cleaner.backoff.ms=200
 auto.create.topics.enable=false
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
@@ -116,9 +117,11 @@ broker.session.timeout.ms=4000
 	return b.ready(t)
 }
 
-func (b *broker) topic(t *testing.T, partitions int32) string {
+func (b *broker) topic(t *testing.T, partitions int32) string { return b.topicWith(t, partitions, nil) }
+
+func (b *broker) topicWith(t *testing.T, partitions int32, settings map[string]*string) string {
 	name := rand.Text()
-	_, err := b.admin.CreateTopic(t.Context(), partitions, 1, nil, name)
+	_, err := b.admin.CreateTopic(t.Context(), partitions, 1, settings, name)
 	require.NoError(t, err)
 	eventually(t, func(c *assert.CollectT) {
 		ends, err := b.admin.ListEndOffsets(t.Context(), name)

@@ -2,13 +2,17 @@ package kafka_test
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -43,6 +47,7 @@ func onBroker(t *testing.T, b *broker) {
 		"nulls": nullsPassThrough, "until the end": untilTheEnd, "starts": startsAndRemovedOffsets, "windows": windowsGoOn,
 		"failures": exactlyOnceThroughFailures, "bad input": badInputIsNamed, "timeout": aTimedOutTransactionIsNamed,
 		"replaced": aReplacedRunAbortsNothingOfItsSuccessor, "made endless": aBoundedReadDoesNotGoOnAsAnEndlessOne,
+		"compacted": whatIsCompactedAwayIsPassedOver,
 	} {
 		tests.Go(func() { t.Run(name, func(t *testing.T) { test(t, b) }) })
 	}
@@ -116,6 +121,39 @@ func untilTheEnd(t *testing.T, b *broker) {
 		assert.EqualValues(c, []int64{2, 1}, []int64{ends[topic][0].Offset, ends[topic][1].Offset})
 	})
 	requireValues(t, b.whole(topic), "ends with a marker")
+}
+
+// whatIsCompactedAwayIsPassedOver removes a read's last messages after it has fixed its end.
+func whatIsCompactedAwayIsPassedOver(t *testing.T, b *broker) {
+	topic := b.topicWith(t, 1, map[string]*string{"cleanup.policy": new("compact"), "segment.ms": new("100"), "min.cleanable.dirty.ratio": new("0")})
+	put := func(key, value string) {
+		assert.NoError(t, b.client.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Key: []byte(key), Value: []byte(value)}).FirstErr())
+	}
+	keys := strings.Split("abcdefghij", "")
+	put("first", "kept")
+	for _, key := range keys {
+		put(key, "old")
+	}
+	source := b.whole(topic)
+	source.Options = []kgo.Opt{kgo.FetchMaxPartitionBytes(100)}
+	var got []string
+	require.NoError(t, run(t, config(1, ""), func(job *operators.Job) {
+		operators.ForEach(kafka.Source(job, source), func(m kafka.Message) error {
+			if got = append(got, string(m.Value)); m.Offset == 0 {
+				for _, key := range keys {
+					put(key, "new")
+				}
+				assert.Eventually(t, func() bool {
+					put("last", "begins a segment")
+					values := b.committed(t, topic)
+					return slices.Contains(values, "new") && !slices.Contains(values, "old")
+				}, time.Minute, 200*time.Millisecond)
+			}
+			return nil
+		})
+	}))
+	assert.Less(t, len(got), 1+len(keys), "only what was fetched ahead is old")
+	assert.Equal(t, []string{"kept"}, slices.DeleteFunc(got, func(value string) bool { return value == "old" }))
 }
 
 func startsAndRemovedOffsets(t *testing.T, b *broker) {
@@ -263,4 +301,27 @@ func TestPasswordsComeFromAFileOrTheEnvironment(t *testing.T) {
 	source.Login.PasswordFile = filepath.Join(t.TempDir(), "password")
 	require.NoError(t, os.WriteFile(source.Login.PasswordFile, []byte("\ufeffsesame\r\n"), 0o600))
 	requireValues(t, source)
+}
+
+func TestTLSChecksTheBrokersCertificate(t *testing.T) {
+	t.Parallel()
+	issuer := httptest.NewTLSServer(nil) // for its certificate
+	issuer.Close()
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"), kfake.TLS(&tls.Config{Certificates: issuer.TLS.Certificates}))
+	require.NoError(t, err)
+	defer cluster.Close()
+	source := (&broker{addrs: cluster.ListenAddrs()}).whole("t")
+	source.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+	_, err = read(t, source)
+	require.ErrorContains(t, err, "certificate signed by unknown authority")
+
+	source.TLS.RootCAs.AddCert(issuer.Certificate())
+	require.NoError(t, run(t, config(1, t.TempDir()), func(job *operators.Job) {
+		kafka.Sink(operators.FromSlice(job, []kafka.Message{{Value: []byte("secret")}}), kafka.SinkConfig{Brokers: source.Brokers, Topic: "t", TLS: source.TLS})
+	}))
+	requireValues(t, source, "secret")
+
+	source.TLS.ServerName = "another.test"
+	_, err = read(t, source)
+	require.ErrorContains(t, err, "not another.test")
 }

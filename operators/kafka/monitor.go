@@ -34,7 +34,7 @@ func replace[T any](c chan T, v T) {
 	c <- v
 }
 
-func startMonitor(c *client, cfg SourceConfig) *monitor {
+func startMonitor(c *client, cfg SourceConfig, lag *lagMeter) *monitor {
 	ctx, stop := context.WithCancel(c.task.Context())
 	m := &monitor{
 		ends: make(chan kadm.ListedOffsets, 1), failed: make(chan error, 1), positions: make(chan []operators.Split, 1),
@@ -47,6 +47,7 @@ func startMonitor(c *client, cfg SourceConfig) *monitor {
 				m.failed <- err
 				return
 			}
+			c.task.ReportLag(lag.behind(ends))
 			replace(m.ends, ends)
 			select {
 			case <-time.After(monitorInterval):

@@ -31,6 +31,7 @@ type reader struct {
 	monitor *monitor
 	own     map[partitionID]*operators.Split
 	known   map[partitionID]bool // those of all subtasks
+	lag     lagMeter
 	batch   []Message
 	heard   time.Time // when a message last came
 }
@@ -41,6 +42,7 @@ func (*reader) Read(*operators.TaskContext, operators.Split, operators.Collector
 
 func (r *reader) Open(task *operators.TaskContext, splits []operators.Split) (err error) {
 	r.task, r.own, r.known, r.heard = task, map[partitionID]*operators.Split{}, map[partitionID]bool{}, time.Now()
+	r.lag.unread = map[partitionID]offsetRange{}
 	defaults := []kgo.Opt{kgo.FetchMaxBytes(fetchBytes), kgo.FetchMaxPartitionBytes(partitionFetchBytes), kgo.FetchMaxWait(fetchWait)}
 	// A transaction's marker takes an offset, which may be the last.
 	r.client, err = r.cfg.access().connect(task, defaults, kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NoResetOffset()))
@@ -58,12 +60,13 @@ func (r *reader) Open(task *operators.TaskContext, splits []operators.Split) (er
 	for _, split := range splits {
 		r.take(split)
 	}
-	r.monitor = startMonitor(r.client, r.cfg)
+	r.monitor = startMonitor(r.client, r.cfg, &r.lag)
 	return nil
 }
 
 func (r *reader) take(split operators.Split) {
 	id := idOf(split)
+	r.lag.set(id, split.Start, split.End)
 	if r.own[id] = &split; split.Start < split.End {
 		r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{id.topic: {id.number: kgo.NewOffset().At(split.Start)}})
 	}
@@ -111,6 +114,7 @@ func (r *reader) passGaps() {
 	for id, split := range r.own {
 		if split.Start < split.End {
 			split.Start = min(r.client.passGap(ctx, id, split.Start), split.End)
+			r.lag.set(id, split.Start, split.End)
 		}
 	}
 	r.heard = time.Now()
@@ -140,6 +144,7 @@ func (r *reader) deliver(id partitionID, p kgo.FetchPartition, out func(string) 
 		if r.batch = r.batch[:0]; err != nil {
 			return err
 		}
+		r.lag.set(id, records[len(records)-1].Offset+1, split.End)
 	}
 	if split.Start, r.heard = min(p.Records[len(p.Records)-1].Offset+1, split.End), time.Now(); split.Start == split.End {
 		r.client.PauseFetchPartitions(map[string][]int32{id.topic: {id.number}})
@@ -155,27 +160,22 @@ func messageOf(record *kgo.Record) Message {
 	return m
 }
 
-// hearMonitor reports the lag, and takes up this subtask's share of new partitions.
+// hearMonitor takes up this subtask's share of new partitions.
 func (r *reader) hearMonitor() error {
 	select {
 	case err := <-r.monitor.failed:
 		return err
 	case ends := <-r.monitor.ends:
-		var lag int64
 		for topic, partitions := range ends {
-			for number, end := range partitions {
+			for number := range partitions {
 				id := partitionID{topic, number}
 				owner := (xxhash.Sum64String(topic)>>1 + uint64(number)) % uint64(r.task.Parallelism())
 				if !r.known[id] && !r.cfg.UntilEnd && int(owner) == r.task.Subtask() {
 					r.known[id] = true
 					r.take(operators.Split{Name: id.name(), End: endless})
 				}
-				if split := r.own[id]; split != nil {
-					lag += max(0, min(end.Offset, split.End)-split.Start)
-				}
 			}
 		}
-		r.task.ReportLag(lag)
 	default:
 	}
 	return nil
