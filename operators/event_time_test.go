@@ -5,13 +5,16 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice/sluice/operators"
+	"github.com/sluice/sluice/operators/formats"
 	"github.com/sluice/sluice/operators/window"
 )
 
@@ -102,6 +105,57 @@ func TestASplitHoldsTheWatermarkUntilItIsIdle(t *testing.T) {
 			require.NoError(t, err)
 			require.Zero(t, result.Counters["late_records"])
 		})
+	}
+}
+
+// The subtasks of the first windows wake at different moments, and the second must wait for all.
+func TestResultsAreNotLateInFurtherWindowsAfterAnIdleSpell(t *testing.T) {
+	for _, chained := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			job, feed := operators.NewJob("waking"), make(chan int64)
+			if !chained {
+				job.DisableChaining()
+			}
+			source := operators.AddSource(job, "fed", func() operators.Source[int64] { return &fedSplits{feed: feed} }).Parallelism(1)
+			timed := operators.Watermarks(source, atSecond, operators.WatermarkConfig{Idle: time.Second})
+			type result = window.Result[int64, int64]
+			add := func(a, b int64) (int64, error) { return a + b, nil }
+			counts, _ := window.Reduce(operators.KeyBy(timed, same[int64]), atSecond, window.Tumbling(100*time.Second), func(int64) int64 { return 1 }, add)
+			slow := operators.Map(counts, func(r result) (result, error) { time.Sleep(time.Duration(r.Key) * time.Millisecond); return r, nil })
+			totals, _ := window.Reduce(operators.KeyBy(slow, func(result) bool { return true }), result.Time, window.Tumbling(100*time.Second), func(r result) int64 { return r.Value }, add)
+			var emitted atomic.Int64
+			operators.ForEach(totals, func(r window.Result[bool, int64]) error { emitted.Add(r.Value); return nil })
+			go func() {
+				defer close(feed)
+				for v := int64(0); v < 100; v += 10 {
+					feed <- v
+				}
+				time.Sleep(5 * time.Second)
+				feed <- 1000
+				time.Sleep(5 * time.Second)
+				assert.EqualValues(t, 10, emitted.Load())
+			}()
+			ran, err := operators.Run(t.Context(), job, parallel(3))
+			require.NoError(t, err)
+			require.Zero(t, ran.Counters["late_records"])
+		})
+	}
+}
+
+func TestAFileOfRowsThatIsNotYetOpenedHoldsTheWatermark(t *testing.T) {
+	type row struct{ Second int64 }
+	rows := "{\"Second\":1}\n{\"Second\":11}\n{\"Second\":21}\n"
+	in := folderOf(t, map[string]string{"a": rows, "b": rows})
+	for _, chained := range []bool{true, false} {
+		got := mustCollect(t, parallel(1), func(job *operators.Job) numbers {
+			if !chained {
+				job.DisableChaining()
+			}
+			records, _ := formats.JSONLines[row](job, in)
+			seconds := operators.Map(records, func(r row) (int64, error) { return r.Second, nil })
+			return sumWindows(operators.Watermarks(seconds, atSecond, operators.WatermarkConfig{}), 1, window.Tumbling(10*time.Second))
+		})
+		require.Equal(t, []int64{2*1009 + 10, 22*1009 + 20, 42*1009 + 30}, got)
 	}
 }
 

@@ -75,7 +75,7 @@ func ReadFiles[T any](job *Job, format InputFormat[T], paths ...string) (records
 		}, nil, nil
 	}))
 	records.branches[0].from.statesOf, bad.branches[0].from.statesOf = rows.branches[0].from, rows.branches[0].from
-	return records, bad
+	return records.prompt(), bad.prompt()
 }
 
 type parsed[T any] struct {

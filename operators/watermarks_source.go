@@ -1,9 +1,12 @@
 package operators
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"github.com/sluice/sluice/operators/graph"
 	"github.com/sluice/sluice/operators/internal/task"
 	"github.com/sluice/sluice/operators/internal/watermark"
 )
@@ -21,6 +24,25 @@ func (t *subtask) addEventTime() {
 	for _, in := range head.inputs {
 		t.Input.Timed = t.Input.Timed || in.from.timed && !head.holdsWatermarks
 	}
+	if !t.Input.Timed {
+		return
+	}
+	for _, in := range t.plan.Inputs {
+		if e := t.execution; e.sharesWatermarks(e.job.edges[in.DataSet].from) {
+			t.Input.Cohorts = append(t.Input.Cohorts, in.Subtasks)
+		} else {
+			t.Input.Cohorts = append(t.Input.Cohorts, slices.Repeat([]int{1}, in.Subtasks)...)
+		}
+	}
+}
+
+// sharesWatermarks reports whether all of n's subtasks pass on the watermarks of the
+// same senders, as they do behind an exchange from all to all.
+func (e *Execution) sharesWatermarks(n *node) bool {
+	return !n.holdsWatermarks && !slices.ContainsFunc(n.inputs, func(in *edge) bool {
+		forward := cmp.Or(in.partitioning, graph.Forward) == graph.Forward && e.parallelismOf(in.from) == e.parallelismOf(n)
+		return forward && !e.sharesWatermarks(in.from)
+	})
 }
 
 func (t *subtask) addTimeStats(s *TaskStats) {

@@ -25,6 +25,8 @@ type Input struct {
 	InLoop bool
 	// Timed says that watermarks come, and are wanted.
 	Timed bool
+	// Cohorts are then the lengths of the rows of Sources that fall idle and wake as one.
+	Cohorts []int
 
 	task     *Task
 	gate     *netstack.InputGate

@@ -119,6 +119,18 @@ func (f *Frontier) After(last Mark) Mark {
 	return Mark{Time: last.Time, Idle: true}
 }
 
+// slowest returns the watermark of a cohort. Its members pass on the same news at
+// different moments, so one that still looks idle may have records on their way.
+func slowest(marks []Mark) Mark {
+	least := Mark{Time: EndOfTime, Idle: true}
+	for _, mark := range marks {
+		if mark.Time != EndOfTime {
+			least = Mark{Time: min(least.Time, mark.Time), Idle: least.Idle && mark.Idle}
+		}
+	}
+	return least
+}
+
 // noteWatermark takes a channel's watermark, and passes the input's on if that has changed.
 func (in *Input) noteWatermark(channel int, mark Mark) error {
 	if !in.Timed {
@@ -130,10 +142,12 @@ func (in *Input) noteWatermark(channel int, mark Mark) error {
 	}
 	in.marks[channel] = mark
 	var frontier Frontier
-	for _, mark := range in.marks {
-		if mark.Time != EndOfTime {
+	marks := in.marks
+	for _, channels := range in.Cohorts {
+		if mark := slowest(marks[:channels]); mark.Time != EndOfTime {
 			frontier.Add(mark)
 		}
+		marks = marks[channels:]
 	}
 	// When all have ended, the end of the task's outputs says so, after every Finish.
 	next := frontier.After(in.mark)
