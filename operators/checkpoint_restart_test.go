@@ -85,3 +85,55 @@ func TestRollingOutputGoesOnOnlyInItsOwnFolder(t *testing.T) {
 	require.NoError(t, err)
 	assert.ElementsMatch(t, numberLines(0, 3000), append(lines, partLines(t, out)...))
 }
+
+func TestARestartDoesNotOverwriteARivalsOutputUnasked(t *testing.T) {
+	cfg, out := withCheckpoints(t.TempDir(), 1), t.TempDir()
+	cfg.Environment.Checkpoints.Restarts = 2
+	_, _, err := runFor(t, 50, false, cfg, func(job *operators.Job, th *throttle) {
+		th.interrupt = func() error {
+			rival := operators.NewJob("rival")
+			operators.WriteLines(operators.Sequence(rival, 1000, 3), out)
+			_, err := operators.Run(context.Background(), rival, parallel(1))
+			return err
+		}
+		operators.WriteLines(throttled(operators.Sequence(job, 0, 100), th), out)
+	})
+	assert.Equal(t, numberLines(1000, 1003), partLines(t, out))
+	require.ErrorContains(t, err, "is not empty")
+}
+
+func TestAJobGoesOnThoughItsOutputFolderHoldsItsOtherFolders(t *testing.T) {
+	out := t.TempDir()
+	cfg := withCheckpoints(filepath.Join(out, "_state"), 1)
+	build := func(job *operators.Job, th *throttle) {
+		all := throttled(operators.Sequence(job, 0, 3000), th)
+		operators.WriteLines(all, out)
+		operators.WriteLines(all, filepath.Join(out, "copy"))
+	}
+	mustSuspend(t, cfg, build)
+	_, _, err := runFor(t, 0, false, cfg, build)
+	require.NoError(t, err)
+	assert.FileExists(t, filepath.Join(out, "_SUCCESS"))
+	assert.Equal(t, numberLines(0, 3000), partLines(t, filepath.Join(out, "copy")))
+}
+
+func TestARunThatWasReplacedCannotChangeThePublishedOutput(t *testing.T) {
+	cfg, out := withCheckpoints(t.TempDir(), 1), t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		run := func(feed <-chan int64) error {
+			job := operators.NewJob("test")
+			operators.WriteLines(operators.AddSource(job, "fed", func() operators.Source[int64] { return &fedSplits{feed: feed} }), out)
+			_, err := operators.Run(context.Background(), job, cfg)
+			return err
+		}
+		feed, drained, earlier := make(chan int64), make(chan int64), make(chan error)
+		go func() { earlier <- run(feed) }()
+		feed <- 0
+		time.Sleep(30 * time.Millisecond) // between two checkpoints
+		close(drained)
+		assert.NoError(t, run(drained))
+		feed <- 1
+		assert.ErrorContains(t, <-earlier, "goes on in the place of this one")
+	})
+	assert.Equal(t, map[string]string{"part-00000": "0\n", "_SUCCESS": ""}, contents(t, out))
+}

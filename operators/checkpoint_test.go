@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -152,22 +153,17 @@ func TestAKillAfterTheFinalCheckpointStillPublishes(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, errors.Join(e.Run(t.Context(), "run", newEndpoint(t), []string{""}), e.Commit()))
 		if published {
-			before, pieces := contents(t, state), contents(t, out)
-			require.NoError(t, e.Complete())
-			for name := range contents(t, state) {
-				if _, ok := before[name]; !ok {
-					require.NoError(t, os.Remove(filepath.Join(state, name)))
-				}
-			}
-			for name, text := range pieces {
-				writeFile(t, filepath.Join(out, name), text)
-			}
+			// A file in the place of its checkpoints keeps the job from noting that it is done.
+			require.NoError(t, os.Rename(state, state+"-away"))
+			writeFile(t, state, "")
+			require.NoError(t, errors.Join(e.Complete(), os.Remove(state), os.Rename(state+"-away", state)))
+			require.Contains(t, contents(t, out), "_SUCCESS")
 		}
 		seen, _, err := runFor(t, 0, false, withCheckpoints(state, 3), build)
 		require.NoError(t, err)
 		require.Zero(t, seen)
 		require.Equal(t, numberLines(0, 100), partLines(t, out))
-		require.Contains(t, contents(t, out), "_SUCCESS")
+		require.Equal(t, []string{"_SUCCESS", "part-00000", "part-00001", "part-00002"}, slices.Sorted(maps.Keys(contents(t, out))))
 	}
 }
 

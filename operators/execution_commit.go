@@ -13,9 +13,7 @@ func (e *Execution) openOutputs() error {
 		var err error
 		switch {
 		case n.outputDir != "":
-			// After the final checkpoint, what the folder holds may be this job's own result.
-			overwrite := e.env.Overwrite || e.checkpoints != nil && e.checkpoints.final
-			e.outputs[n], err = folder.OpenOutput(folder.Under(e.env.Root), n.outputDir, overwrite)
+			e.outputs[n], err = folder.OpenOutput(folder.Under(e.env.Root), n.outputDir, e.env.Overwrite, e.claimedAs())
 		case n.rollingDir != "":
 			err = e.checkRolling(n)
 		}
@@ -24,6 +22,14 @@ func (e *Execution) openOutputs() error {
 		}
 	}
 	return nil
+}
+
+// claimedAs returns the job's identity in its checkpoint folder, or "" until a run has claimed one.
+func (e *Execution) claimedAs() string {
+	if e.checkpoints == nil {
+		return ""
+	}
+	return e.checkpoints.folder.Last.Identity
 }
 
 // runName marks the parts that one sink writes in this run, on whatever node.
@@ -64,7 +70,7 @@ func (e *Execution) Complete() error {
 	var targets []folder.Target
 	for _, n := range e.job.nodes {
 		if output := e.outputs[n]; output != nil {
-			targets = append(targets, folder.Target{Output: output, Run: e.runName(n), Parts: e.plan.Stream.Nodes[n.id].Parallelism})
+			targets = append(targets, folder.Target{Output: output, Run: e.runName(n), Parts: e.parallelismOf(n), Job: e.claimedAs()})
 		}
 	}
 	if err := folder.Publish(targets); err != nil {

@@ -129,3 +129,13 @@ func TestPrintWritesWholeLinesThatAPipeKeepsTogether(t *testing.T) {
 	}
 	assert.Equal(t, strings.Join(want, "\n")+"\n", strings.Join(stdout.each, ""))
 }
+
+// Its files could not be read there, and the job that restores the folder would remove them.
+func TestRollingOutputRefusesTheFolderOfAJobThatWasKilled(t *testing.T) {
+	for _, left := range []string{".sluice-replaced/part-00000", ".sluice-leaving/part-00000", ".part-00000.run.writing", ".part-00000.job-1.kept"} {
+		job := operators.NewJob("rolling")
+		operators.WriteRolling(operators.Sequence(job, 0, 10), folderOf(t, map[string]string{left: "old\n"}))
+		_, err := operators.Run(t.Context(), job, parallel(1))
+		assert.ErrorContains(t, err, "another job's", left)
+	}
+}

@@ -128,7 +128,7 @@ func (t *TaskContext) keepPart(output *folder.Output, headerBytes int, flush fun
 	})
 	var part *folder.Part
 	t.onCommit(func() (err error) {
-		part, err = output.Assemble(t.execution.runName(t.node), t.subtask, pieces, int64(headerBytes))
+		part, err = output.Assemble(t.execution.runName(t.node), t.subtask, pieces, name, int64(headerBytes))
 		return err
 	}, func() error {
 		if part == nil {

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"cmp"
 	"crypto/rand"
 	"path/filepath"
 	"time"
@@ -39,10 +40,7 @@ func rollingName(identity string, n *node) string {
 
 // checkRolling refuses a folder that another job has written to.
 func (e *Execution) checkRolling(n *node) error {
-	identity := rand.Text()
-	if c := e.checkpoints; c != nil && c.folder.Last.Identity != "" {
-		identity = c.folder.Last.Identity
-	}
+	identity := cmp.Or(e.claimedAs(), rand.Text())
 	return folder.CheckRolling(folder.Under(e.env.Root), n.rollingDir, rollingName(identity, n))
 }
 

@@ -37,9 +37,10 @@ func (o *Output) Keep(job string, attempt int64, index int, earlier []Piece) (na
 
 // Assemble makes a sealed part of durable pieces, which stay as they are. Each
 // begins with a header of headerBytes, of which the part has only the first.
-func (o *Output) Assemble(run string, index int, pieces []Piece, headerBytes int64) (p *Part, err error) {
+// own is this attempt's. Any other is copied, as a run that was only paused may write on in it.
+func (o *Output) Assemble(run string, index int, pieces []Piece, own string, headerBytes int64) (p *Part, err error) {
 	p = &Part{output: o, stem: o.path(stemOfPart(run, index))}
-	if len(pieces) == 1 {
+	if len(pieces) == 1 && pieces[0].Name == own {
 		// Where a link cannot be made, or would show more than the piece, a copy does.
 		whole := o.path(pieces[0].Name)
 		if info, err := o.fs.Stat(whole); err == nil && info.Size() == pieces[0].Size && o.fs.Link(whole, p.stem+sealedSuffix) == nil {
@@ -73,11 +74,11 @@ func (o *Output) copyPiece(to *os.File, piece Piece, skipBytes int64) error {
 	return err
 }
 
-// DropPieces removes those of a job that is done.
+// DropPieces removes those of a job that is done, and its signature.
 func DropPieces(fsys FS, dir, job string) error {
 	names, err := List(fsys, dir)
 	for _, name := range names {
-		if keptName.MatchString(name) && strings.Contains(name, "."+job+"-") {
+		if name == signaturePrefix+job || keptName.MatchString(name) && strings.Contains(name, "."+job+"-") {
 			err = errors.Join(err, exceptMissing(fsys.Remove(Join(dir, name))))
 		}
 	}

@@ -13,6 +13,8 @@ const (
 	lockName     = ".sluice-lock"
 	leavingName  = ".sluice-leaving"
 	replacedName = ".sluice-replaced"
+	// A job with checkpoints signs its output, until they say that it is done.
+	signaturePrefix = ".sluice-by-"
 
 	writingSuffix, sealedSuffix = ".writing", ".sealed"
 	// The first release staged under this suffix, and renamed each part by itself.
@@ -36,10 +38,17 @@ func nameOfPart(index int) string { return fmt.Sprintf("part-%05d", index) }
 
 func isHidden(name string) bool { return strings.HasPrefix(name, ".") }
 
+func isSignature(name string) bool { return strings.HasPrefix(name, signaturePrefix) }
+
 // isScaffolding reports whether name is only there while a run is under way,
 // or because one was killed.
 func isScaffolding(name string) bool {
-	return name == lockName || name == leavingName || name == replacedName || stagedName.MatchString(name) || keptName.MatchString(name)
+	return name == lockName || isSignature(name) || isUnpublished(name)
+}
+
+// isUnpublished reports whether name holds parts that are on their way into view or out of it.
+func isUnpublished(name string) bool {
+	return name == leavingName || name == replacedName || stagedName.MatchString(name) || keptName.MatchString(name)
 }
 
 // writtenByAJob reports whether the entry name of dir is some job's output.

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,7 +28,10 @@ type Output struct {
 
 // OpenOutput checks that dir can take a run's parts. If a process was killed in
 // the middle of [Publish], it first makes the folder whole again.
-func OpenOutput(fsys FS, dir string, overwrite bool) (*Output, error) {
+//
+// resumed is the job if it has run before. What it has put there is then no obstacle:
+// its own output, and what no job wrote, such as its checkpoints or another of its folders.
+func OpenOutput(fsys FS, dir string, overwrite bool, resumed string) (*Output, error) {
 	o := &Output{fs: fsys, dir: dir, overwrite: overwrite}
 	info, err := fsys.Stat(dir)
 	switch {
@@ -52,10 +56,24 @@ func OpenOutput(fsys FS, dir string, overwrite bool) (*Output, error) {
 		return o, nil
 	}
 	names, err := List(fsys, dir)
+	if resumed != "" {
+		return o, cmp.Or(err, o.checkReplaceable(names, resumed))
+	}
 	if names = slices.DeleteFunc(names, isScaffolding); len(names) > 0 {
 		return nil, o.notEmpty(names[0])
 	}
 	return o, err
+}
+
+// checkReplaceable refuses to replace another job's output without being asked to.
+func (o *Output) checkReplaceable(names []string, job string) error {
+	if o.overwrite || slices.Contains(names, signaturePrefix+job) {
+		return nil
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return writtenByAJob(o.fs, o.dir, name) }); i >= 0 {
+		return o.notEmpty(names[i])
+	}
+	return nil
 }
 
 func (o *Output) path(name string) string { return Join(o.dir, name) }

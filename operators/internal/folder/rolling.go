@@ -24,7 +24,7 @@ var rollingName = regexp.MustCompile(`^\.rolling-(\d+)-(\w+)-(\d+)-\d+$`)
 func CheckRolling(fsys FS, dir, job string) error {
 	names, err := List(fsys, dir)
 	for _, name := range names {
-		if !strings.HasSuffix(name, "-"+job) && writtenByAJob(fsys, dir, name) {
+		if isUnpublished(name) || !strings.HasSuffix(name, "-"+job) && writtenByAJob(fsys, dir, name) {
 			return fmt.Errorf("output folder %s holds another job's output, such as %s: rolling files replace nothing, so choose another", dir, name)
 		}
 	}

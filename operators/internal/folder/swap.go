@@ -13,6 +13,8 @@ type Target struct {
 	*Output
 	Run   string
 	Parts int
+	// Job is set if it has checkpoints, from which it may come to publish again.
+	Job string
 }
 
 // Publish replaces the output of every target, or of none. Nothing old is
@@ -34,7 +36,7 @@ func Publish(targets []Target) (err error) {
 			return err
 		}
 		swaps = append(swaps, s)
-		if err := s.install(target.Run, target.Parts); err != nil {
+		if err := s.install(target.Run, target.Parts, target.Job); err != nil {
 			return err
 		}
 	}
@@ -85,7 +87,7 @@ func (o *Output) beginSwap() (*swap, error) {
 
 // install puts the run's parts in the place of every earlier job's. Files that
 // no job wrote stay, so a mistyped folder costs nothing.
-func (s *swap) install(run string, parts int) error {
+func (s *swap) install(run string, parts int, job string) error {
 	names, err := List(s.fs, s.dir)
 	if err != nil {
 		return err
@@ -96,10 +98,10 @@ func (s *swap) install(run string, parts int) error {
 				"and no other job may write to it meanwhile", s.path(nameOfPart(i)))
 		}
 	}
-	old := slices.DeleteFunc(names, func(name string) bool { return !writtenByAJob(s.fs, s.dir, name) })
-	if len(old) > 0 && !s.overwrite {
-		return s.notEmpty(old[0])
+	if err := s.checkReplaceable(names, job); err != nil {
+		return err
 	}
+	old := slices.DeleteFunc(names, func(name string) bool { return !isSignature(name) && !writtenByAJob(s.fs, s.dir, name) })
 	if err := s.fs.MkdirAll(s.path(leavingName), 0o777); err != nil {
 		return err
 	}
@@ -117,6 +119,13 @@ func (s *swap) install(run string, parts int) error {
 		if err := s.rename(stemOfPart(run, i)+sealedSuffix, nameOfPart(i)); err != nil {
 			return err
 		}
+	}
+	if job != "" {
+		signature, err := s.create(s.path(signaturePrefix + job))
+		if err != nil {
+			return err
+		}
+		_ = signature.Close() // it is empty
 	}
 	s.sync("")
 	return nil
@@ -166,7 +175,7 @@ func (s *swap) goBack() error {
 	}
 	if slices.Contains(names, replacedName) {
 		for _, name := range names {
-			if partName.MatchString(name) && writtenByAJob(s.fs, s.dir, name) {
+			if isSignature(name) || partName.MatchString(name) && writtenByAJob(s.fs, s.dir, name) {
 				if err := s.fs.Remove(s.path(name)); err != nil {
 					return err
 				}

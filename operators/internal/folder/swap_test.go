@@ -77,7 +77,7 @@ func write(fsys folder.FS, run string, parts int, overwrite bool, dirs ...string
 		}
 	}()
 	for _, dir := range dirs {
-		output, err := folder.OpenOutput(fsys, dir, overwrite)
+		output, err := folder.OpenOutput(fsys, dir, overwrite, "")
 		if err != nil {
 			return err
 		}
@@ -184,11 +184,11 @@ func TestAfterAKillAtAnyStepOfACommitOrOfItsRecoveryNothingIsLost(t *testing.T) 
 				requireWholeOrRefused(t, dir, old)
 
 				fsys, reached = atStep(recoveryStep, true, inject)
-				_, _ = folder.OpenOutput(fsys, dir, true)
+				_, _ = folder.OpenOutput(fsys, dir, true, "")
 				again = reached()
 				requireWholeOrRefused(t, dir, old)
 
-				_, err := folder.OpenOutput(folder.Under(nil), dir, true)
+				_, err := folder.OpenOutput(folder.Under(nil), dir, true, "")
 				require.NoError(t, err)
 				want := old
 				if succeeded {
@@ -203,6 +203,34 @@ func TestAfterAKillAtAnyStepOfACommitOrOfItsRecoveryNothingIsLost(t *testing.T) 
 				require.Zero(t, hidden, "steps %d and %d", step, recoveryStep)
 			}
 		}
+	}
+}
+
+func TestAfterAKillAtAnyStepAJobMayReplaceItsOwnOutputAndNoOther(t *testing.T) {
+	publish := func(fsys folder.FS, dir string, overwrite bool) error {
+		output, err := folder.OpenOutput(fsys, dir, overwrite, "job")
+		if err != nil {
+			return err
+		}
+		if _, err := output.Assemble("run", 0, nil, "", 0); err != nil {
+			return err
+		}
+		return folder.Publish([]folder.Target{{Output: output, Run: "run", Parts: 1, Job: "job"}})
+	}
+	host := folder.Under(nil)
+	for step, more := 1, true; more; step++ {
+		dir := filled(t, outputOf("old", 2))
+		fsys, reached := atStep(step, true, inject)
+		own := publish(fsys, dir, true) == nil
+		more = reached()
+		require.Equal(t, own, publish(host, dir, false) == nil, "step %d", step)
+
+		dir = t.TempDir()
+		require.NoError(t, publish(host, dir, false))
+		fsys, reached = atStep(step, true, inject)
+		own = write(fsys, "rival", 2, true, dir) != nil
+		more = more || reached()
+		require.Equal(t, own, publish(host, dir, false) == nil, "the rival's step %d", step)
 	}
 }
 
