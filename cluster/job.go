@@ -194,6 +194,10 @@ func (j *Job) hear(rank int, r report) {
 		if members, _ := j.node.control.Members(); members[rank].Up {
 			j.shares[rank].lost = false
 		}
+		// A node that speaks for the first time may have dropped this one's last word.
+		if j.shares[rank].Step == 0 && j.own().Step == stepStopped {
+			j.broadcastReport()
+		}
 		if j.shares[rank].report = r; r.Final != nil {
 			j.shares[rank].sample = r.Final
 		}

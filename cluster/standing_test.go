@@ -208,6 +208,28 @@ func TestAJobWhoseOriginIsAlreadyLostFails(t *testing.T) {
 	require.ErrorContains(t, job.Err(), "lost rank 1 ("+peers[1]+")")
 }
 
+func TestANodeThatHearsOfAJobLateLearnsWhoHasStoppedAlready(t *testing.T) {
+	t.Parallel()
+	const origin = 2
+	nodes, s := clustertest.StartNodes(t, 3, cluster.NodeConfig{}), cluster.Submission{Job: "slow"}
+	early, late := nodes[0], nodes[1]
+	early.Announce(origin, "job", s)
+	early.Job("job").Cancel("at once")
+	<-early.Job("job").Done()
+	// By the end of another job, all that it said has reached the late node, in vain.
+	_, err := finish(t, submit(t, late, "fail"))
+	require.ErrorContains(t, err, "boom")
+
+	late.Announce(origin, "job", s)
+	late.Report(origin, "job", cluster.StepAnnounced)
+	job := late.Job("job")
+	clustertest.Eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, job.Status().Vertices) })
+	late.Report(origin, "job", cluster.StepStopped)
+	job.Cancel("at once")
+	_, err = finish(t, job)
+	require.ErrorContains(t, err, "at once")
+}
+
 // chatty is a source that prints at each point where a job's own code runs.
 type chatty struct{}
 
