@@ -92,6 +92,15 @@ func (s Stream[T]) UID(uid string) Stream[T] {
 	})
 }
 
+// StateDependsOn names the settings that give the operator's state its meaning, such
+// as the length of a window. The job then refuses to go on from a checkpoint with others.
+func (s Stream[T]) StateDependsOn(settings string) Stream[T] {
+	if len(settings) > maxUIDBytes || !utf8.ValidString(settings) {
+		s.job.refuse("the settings of operator %q must be at most %d bytes of text", s.branches[0].from.name, maxUIDBytes)
+	}
+	return s.set(func(n *node) { cmp.Or(n.statesOf, n).settings = settings })
+}
+
 // Stateless is [Operator.Stateless] for an operator that has been added, such as
 // a sink. After a restart it may be given records again.
 func (s Stream[T]) Stateless() Stream[T] { return s.set(func(n *node) { n.stateless = true }) }

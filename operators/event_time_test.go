@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -105,6 +106,61 @@ func TestASplitHoldsTheWatermarkUntilItIsIdle(t *testing.T) {
 			require.NoError(t, err)
 			require.Zero(t, result.Counters["late_records"])
 		})
+	}
+}
+
+func TestWatermarksPassWhatMapsRecordByRecord(t *testing.T) {
+	for name, pass := range map[string]func(numbers) numbers{
+		"MapWith": func(in numbers) numbers {
+			slow := operators.Map(operators.Sequence(in.Job(), 0, 1), func(v int64) (int64, error) { time.Sleep(time.Second); return v, nil })
+			return operators.MapWith(in, slow, func([]int64) (func(int64) (int64, error), error) { return plusOne, nil })
+		},
+		"MapPartition": func(in numbers) numbers {
+			return operators.MapPartition(in, func(_ *operators.TaskContext, values iter.Seq[int64], out operators.Collector[int64]) error {
+				for v := range values {
+					_ = out.Collect(v + 1) // the first error sticks
+				}
+				return nil
+			})
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			job, feed := operators.NewJob("passing"), make(chan int64)
+			source := operators.AddSource(job, "fed", func() operators.Source[int64] { return &fedSplits{feed: feed} }).Parallelism(1)
+			timed := operators.Watermarks(source, atSecond, operators.WatermarkConfig{})
+			var windows atomic.Int64
+			operators.ForEach(sumWindows(pass(timed), 1, window.Tumbling(10*time.Second)), func(int64) error { windows.Add(1); return nil })
+			go func() {
+				defer close(feed)
+				for v := int64(0); v < 200; v += 10 { // the side ends halfway
+					feed <- v
+					feed <- v + 1
+					time.Sleep(100 * time.Millisecond)
+				}
+				time.Sleep(time.Second)
+				assert.EqualValues(t, 19, windows.Load(), name)
+			}()
+			ran, err := operators.Run(t.Context(), job, parallel(2))
+			require.NoError(t, err)
+			require.Zero(t, ran.Counters["late_records"], name)
+		})
+	}
+}
+
+func TestAJobDoesNotGoOnWithOtherWindows(t *testing.T) {
+	with := func(w window.Windows) func(*operators.Job, *throttle) {
+		return summing{sum: func(k keyedNumbers) numbers { return sumWindows(k.Stream(), 7, w) }}.build
+	}
+	for before, others := range map[window.Windows][]window.Windows{
+		window.Tumbling(time.Hour): {window.Tumbling(time.Minute), window.Sliding(time.Hour, time.Minute)},
+		window.Sessions(time.Hour): {window.Sessions(time.Minute)},
+	} {
+		cfg := withCheckpoints(t.TempDir(), 2)
+		mustSuspend(t, cfg, with(before))
+		for _, other := range others {
+			requireRefusal(t, "1h0m0s\", which is now", cfg, with(other))
+		}
+		mustSuspend(t, cfg, with(before))
 	}
 }
 

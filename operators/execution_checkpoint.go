@@ -96,7 +96,7 @@ func (c *checkpointing) update(change func()) {
 func (e *Execution) manifest(reports []checkpoint.Report) map[string]*checkpoint.Operator {
 	operators := map[string]*checkpoint.Operator{}
 	for n, description := range e.checkpoints.types {
-		op := &checkpoint.Operator{Type: description}
+		op := &checkpoint.Operator{Type: description, Settings: n.settings}
 		for _, r := range reports {
 			if sub, ok := r.States[n.stateName()]; ok {
 				op.Subtasks = append(op.Subtasks, sub)

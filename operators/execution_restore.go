@@ -77,6 +77,8 @@ func (e *Execution) claimState(m *checkpoint.Manifest) error {
 			continue
 		case earlier.Type != c.types[n]:
 			return fmt.Errorf("the state of operator %q has changed its type, from %s to %s", n.name, earlier.Type, c.types[n])
+		case earlier.Settings != n.settings:
+			return fmt.Errorf("the state of operator %q depends on %q, which is now %q", n.name, earlier.Settings, n.settings)
 		case n.order == n && e.parallelismOf(n) != len(earlier.Subtasks):
 			return fmt.Errorf("operator %q sorts into %d ranges, so its parallelism must stay that and not become %d", n.name, len(earlier.Subtasks), e.parallelismOf(n))
 		}

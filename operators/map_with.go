@@ -25,7 +25,8 @@ func MapWith[I, S, O any](in Stream[I], side Stream[S], prepare func(side []S) (
 	records, sides := valueEdges(in, in), addSide(side, "side", describe, func(*TaskContext) gatherer { return new(wholeSide) })
 	m := mappingWith[I, S, O]{in, side, prepare, deliverOnce(in, records, sides)}
 	n := headNode("mapWith", m.run)
-	n.state = describe
+	// No watermark passes the held records: the side has none, and ends only after its last chunk.
+	n.state, n.holdsWatermarks = describe, m.static
 	return streamOf[O](in.job, in.job.add(n, slices.Concat(records, sides)))
 }
 

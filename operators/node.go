@@ -44,8 +44,9 @@ type node struct {
 	// state is nil in an operator that cannot take part in checkpoints.
 	state     stateType
 	uid       string
-	statesOf  *node // if set, a UID is meant for that node
-	stateless bool  // by the user's word
+	settings  string // that its state holds for
+	statesOf  *node  // if set, a UID is meant for that node
+	stateless bool   // by the user's word
 
 	timed           bool // watermarks leave it
 	holdsWatermarks bool // those that reach it go no further, as its records do not follow them

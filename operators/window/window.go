@@ -45,6 +45,14 @@ func (w Windows) check() error {
 	return nil
 }
 
+// settings is compared with a checkpoint's, so its words never change.
+func (w Windows) settings() string {
+	if w.sessions {
+		return fmt.Sprint("sessions with a gap of ", w.size)
+	}
+	return fmt.Sprintf("windows of %v, one every %v", w.size, w.step)
+}
+
 // Result is what the records of one key in one window have merged into. Its times are in UTC.
 type Result[K comparable, V any] struct {
 	Key        K
@@ -75,7 +83,7 @@ func Reduce[K comparable, T, V any](
 	} else {
 		results, late = operators.ProcessWithLate(in, r.addToSlice, r.endWindows)
 	}
-	return results.Name("window"), late
+	return results.Name("window").StateDependsOn(windows.settings()), late
 }
 
 // A reducer counts time in microseconds.

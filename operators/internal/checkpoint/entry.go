@@ -51,6 +51,8 @@ type Manifest struct {
 type Operator struct {
 	// Type describes how the state is encoded.
 	Type string `json:"type"`
+	// Settings are what else the state depends on, in the words of whoever built the job.
+	Settings string `json:"settings,omitempty"`
 	// Inputs are what a source found when it was listed for ListedFor subtasks.
 	Inputs    []Input   `json:"inputs,omitempty"`
 	ListedFor int       `json:"listed_for,omitempty"`
