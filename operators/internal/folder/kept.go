@@ -29,10 +29,13 @@ func (o *Output) Keep(job string, attempt int64, index int, earlier []Piece) (na
 		}
 	}
 	name = fmt.Sprintf(".%s.%s-%d.kept", nameOfPart(index), job, attempt)
-	if file, err = o.create(o.path(name)); err == nil {
-		o.sync("")
+	if file, err = o.create(o.path(name)); err != nil {
+		return "", nil, err
 	}
-	return name, file, err
+	if err := errors.Join(o.sync(""), o.syncMade()); err != nil {
+		return "", nil, errors.Join(err, file.Close())
+	}
+	return name, file, nil
 }
 
 // Assemble makes a sealed part of durable pieces, which stay as they are. Each

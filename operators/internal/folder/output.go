@@ -97,7 +97,15 @@ func (o *Output) RemoveIfMade() {
 	}
 }
 
-func (o *Output) sync(name string) { _ = Sync(o.fs, o.path(name)) }
+func (o *Output) sync(name string) error { return Sync(o.fs, o.path(name)) }
+
+// syncMade makes the names of the folders that the run made durable.
+func (o *Output) syncMade() (err error) {
+	for _, dir := range o.absent {
+		err = errors.Join(err, Sync(o.fs, filepath.Dir(dir)))
+	}
+	return err
+}
 
 // Part is one subtask's file.
 type Part struct {

@@ -110,11 +110,15 @@ func (s *swap) install(run string, parts int, job string) error {
 			return err
 		}
 	}
-	s.sync(leavingName)
+	if err := s.sync(leavingName); err != nil {
+		return err
+	}
 	if err := s.rename(leavingName, replacedName); err != nil {
 		return err
 	}
-	s.sync("")
+	if err := s.sync(""); err != nil {
+		return err
+	}
 	for i := range parts {
 		if err := s.rename(stemOfPart(run, i)+sealedSuffix, nameOfPart(i)); err != nil {
 			return err
@@ -127,8 +131,7 @@ func (s *swap) install(run string, parts int, job string) error {
 		}
 		_ = signature.Close() // it is empty
 	}
-	s.sync("")
-	return nil
+	return errors.Join(s.sync(""), s.syncMade())
 }
 
 // mark writes _SUCCESS.
@@ -138,8 +141,7 @@ func (s *swap) mark() error {
 		return err
 	}
 	s.marked = true
-	s.sync("")
-	return marker.Close()
+	return errors.Join(marker.Close(), s.sync(""))
 }
 
 // keep ends a marked swap. It removes the old output and the unfinished parts
@@ -162,7 +164,9 @@ func (s *swap) undo() error {
 		if err := s.fs.Remove(s.path(successName)); err != nil {
 			return err
 		}
-		s.sync("")
+		if err := s.sync(""); err != nil {
+			return err
+		}
 	}
 	return s.goBack()
 }
@@ -181,7 +185,9 @@ func (s *swap) goBack() error {
 				}
 			}
 		}
-		s.sync("")
+		if err := s.sync(""); err != nil {
+			return err
+		}
 		if err := s.rename(replacedName, leavingName); err != nil {
 			return err
 		}
@@ -197,7 +203,9 @@ func (s *swap) goBack() error {
 			return err
 		}
 	}
-	s.sync("")
+	if err := s.sync(""); err != nil {
+		return err
+	}
 	return s.fs.Remove(s.path(leavingName))
 }
 

@@ -156,6 +156,29 @@ func TestAFailureAtAnyStepLeavesEveryFolderOldOrEveryFolderNew(t *testing.T) {
 	}
 }
 
+// unsyncedFS fails to sync a folder, once, while the new _SUCCESS stands beside the old output.
+type unsyncedFS struct {
+	folder.FS
+	failed *bool
+}
+
+func (u unsyncedFS) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	_, noMarker := u.Stat(filepath.Join(name, "_SUCCESS"))
+	_, noOld := u.Stat(filepath.Join(name, ".sluice-replaced"))
+	if noMarker == nil && noOld == nil && !*u.failed {
+		*u.failed = true
+		return nil, errInjected
+	}
+	return u.FS.OpenFile(name, flag, perm)
+}
+
+func TestTheOldOutputStaysIfTheNewCannotBeMadeDurable(t *testing.T) {
+	dir := filled(t, outputOf("old", 3))
+	require.ErrorIs(t, write(unsyncedFS{folder.Under(nil), new(false)}, "new", 2, true, dir), errInjected)
+	got, _ := inView(t, dir)
+	require.Equal(t, outputOf("old", 3), got)
+}
+
 func TestAFailureAtAnyStepRemovesTheFoldersThatWereMade(t *testing.T) {
 	for step := 1; ; step++ {
 		top := t.TempDir()
