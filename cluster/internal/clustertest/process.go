@@ -48,10 +48,13 @@ func Spawn(t *testing.T, name string, args ...string) *Process {
 }
 
 // ExitCode waits for the program to end.
-func (p *Process) ExitCode() int {
+func (p *Process) ExitCode() int { return p.ExitCodeWithin(Patience) }
+
+// ExitCodeWithin is ExitCode for a program that is slow.
+func (p *Process) ExitCodeWithin(patience time.Duration) int {
 	select {
 	case <-p.done:
-	case <-time.After(Patience):
+	case <-time.After(patience):
 		p.t.Errorf("%v is still running; killing it: %v", p.cmd.Args, p.Kill())
 		<-p.done
 	}
