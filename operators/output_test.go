@@ -139,3 +139,19 @@ func TestRollingOutputRefusesTheFolderOfAJobThatWasKilled(t *testing.T) {
 		assert.ErrorContains(t, err, "another job's", left)
 	}
 }
+
+func TestRollingFilesThatTheJobWouldReplaceAreRefused(t *testing.T) {
+	for below, refused := range map[string]bool{"year=2024": true, "year=2024/day=1": true, "updates": false, "updates/day=1": false} {
+		job, out, cfg := operators.NewJob("nested"), t.TempDir(), parallel(1)
+		operators.WriteLines(operators.Sequence(job, 0, 3), out)
+		operators.WriteRolling(operators.Sequence(job, 0, 3), filepath.Join(out, below))
+		cfg.Environment.Overwrite = true
+		if _, err := operators.Run(t.Context(), job, cfg); refused {
+			require.ErrorContains(t, err, "counts as part of the output", below)
+		} else {
+			require.NoError(t, err, below)
+			parts, _ := filepath.Glob(filepath.Join(out, below, "part-*"))
+			require.Len(t, parts, 1, below)
+		}
+	}
+}

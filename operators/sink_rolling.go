@@ -3,6 +3,7 @@ package operators
 import (
 	"cmp"
 	"crypto/rand"
+	"fmt"
 	"path/filepath"
 	"time"
 
@@ -38,8 +39,13 @@ func rollingName(identity string, n *node) string {
 	return digest([]byte(identity + "/" + n.stateName()))[:8]
 }
 
-// checkRolling refuses a folder that another job has written to.
+// checkRolling refuses a folder that another job has written to, or that this one will replace.
 func (e *Execution) checkRolling(n *node) error {
+	for _, other := range e.job.nodes {
+		if other.outputDir != "" && folder.IsPartitionOf(n.rollingDir, other.outputDir) {
+			return fmt.Errorf("%s counts as part of the output in %s, which the job replaces when it ends: choose another folder", n.rollingDir, other.outputDir)
+		}
+	}
 	identity := cmp.Or(e.claimedAs(), rand.Text())
 	return folder.CheckRolling(folder.Under(e.env.Root), n.rollingDir, rollingName(identity, n))
 }

@@ -2,6 +2,7 @@ package folder
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -70,4 +71,14 @@ func writtenByAJob(fsys FS, dir, name string) bool {
 	dir = Join(dir, name)
 	below, err := List(fsys, dir)
 	return err == nil && len(below) > 0 && !slices.ContainsFunc(below, func(name string) bool { return !writtenByAJob(fsys, dir, name) })
+}
+
+// IsPartitionOf reports whether dir lies in parent by way of folders such as year=2024 alone.
+func IsPartitionOf(dir, parent string) bool {
+	for dir, parent = filepath.Clean(dir), filepath.Clean(parent); strings.Contains(filepath.Base(dir), "="); {
+		if dir = filepath.Dir(dir); dir == parent {
+			return true
+		}
+	}
+	return false
 }
