@@ -154,7 +154,11 @@ func (f *feed) advance(r *pageReader) (more bool, err error) {
 		f.outbox.Finish()
 		return false, nil
 	case f.next < s.visible.Load():
-		f.from, f.to, f.next, err = s.locate(r, f.next, f.subpartition)
+		// After an error the feed stays put: it may get another turn before the Store is closed.
+		from, to, next, err := s.locate(r, f.next, f.subpartition)
+		if err == nil {
+			f.from, f.to, f.next = from, to, next
+		}
 		return err == nil, err
 	case finished:
 		return false, fmt.Errorf("its file is damaged: subpartition %d has %d bytes in place of %d", f.subpartition, f.offset, sub.committed())
