@@ -1,7 +1,9 @@
 package netstack_test
 
 import (
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -58,5 +60,40 @@ func TestPeerWithoutLanesKeepsOneConnection(t *testing.T) {
 			x.attach()
 		}
 		x.mustTransfer(100)
+	})
+}
+
+func TestOnRequestHearsOnceOfAPeerWithManyConnections(t *testing.T) {
+	on(t, []path{simulated}, func(r *rig) {
+		var calls atomic.Int64
+		from := r.listen(netstack.Config{OnRequest: func(netstack.PeerInfo, string) { calls.Add(1) }})
+		for peers := range 2 { // which have the same name
+			between(from, r.dialOnly(netstack.Config{Name: "client", Connections: 4})).gate("lazy", upTo(8)...)
+			time.Sleep(time.Second)
+			require.EqualValues(r, peers+1, calls.Load())
+		}
+	})
+}
+
+func TestAuthorizeTakesTurnsForAPeerWithManyConnections(t *testing.T) {
+	on(t, []path{simulated}, func(r *rig) {
+		var calls atomic.Int64
+		release := make(chan struct{})
+		from := r.listen(netstack.Config{Authorize: func(_ netstack.PeerInfo, id string) error {
+			if id == "slow" {
+				calls.Add(1)
+				select {
+				case <-release:
+				case <-r.ctx.Done():
+				}
+			}
+			return nil
+		}})
+		x := between(from, r.dialOnly(netstack.Config{Connections: 4})).open("slow", 8)
+		between(from, r.dialOnly(netstack.Config{Connections: 4})).open("other", 8).mustTransfer(1)
+		synctest.Wait()
+		require.EqualValues(r, 1, calls.Load())
+		close(release)
+		x.mustTransfer(1)
 	})
 }

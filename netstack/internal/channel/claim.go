@@ -12,6 +12,7 @@ type Claim struct {
 	registry *Registry
 	key      wire.Key
 	reader   Identity
+	origin   wire.InstanceID
 	listener Listener
 
 	// The Registry's lock guards these, which are set while the Claim waits there.

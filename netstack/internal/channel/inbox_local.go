@@ -1,9 +1,11 @@
 package channel
 
+import "github.com/sluice/sluice/netstack/internal/wire"
+
 // BindLocal makes the Inbox read straight from an Outbox in registry, which
 // belongs to the endpoint of that name.
 func (in *Inbox) BindLocal(registry *Registry, name string) {
-	claim := registry.NewClaim(in.key, Identity{Name: name}, in.reader)
+	claim := registry.NewClaim(in.key, Identity{Name: name}, wire.InstanceID{}, in.reader)
 	// The Inbox learns of the Claim only afterwards, so that a Close cannot
 	// come before the Submit and leave it waiting for ever.
 	claim.Submit()

@@ -94,9 +94,10 @@ func (r *Registry) Retire(id string, how *Outcome) {
 	}
 }
 
-// NewClaim returns a Claim that has not been submitted.
-func (r *Registry) NewClaim(key wire.Key, reader Identity, listener Listener) *Claim {
-	return &Claim{registry: r, key: key, reader: reader, listener: listener}
+// NewClaim returns a Claim that has not been submitted. origin is the reader's
+// endpoint, or zero if that is this one.
+func (r *Registry) NewClaim(key wire.Key, reader Identity, origin wire.InstanceID, listener Listener) *Claim {
+	return &Claim{registry: r, key: key, reader: reader, origin: origin, listener: listener}
 }
 
 // Submit binds the Claim now, or when its partition is added, or fails it. Only

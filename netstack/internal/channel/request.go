@@ -3,6 +3,8 @@ package channel
 import (
 	"container/list"
 	"crypto/x509"
+
+	"github.com/sluice/sluice/netstack/internal/wire"
 )
 
 // maxRequestCalls is how many calls to the host run at once.
@@ -24,7 +26,11 @@ type requests struct {
 	callers int
 }
 
-type requestKey struct{ name, addr, partition string }
+// A requestKey knows a peer by its instance, since each of its connections has another address.
+type requestKey struct {
+	origin    wire.InstanceID
+	partition string
+}
 
 type request struct {
 	requestKey
@@ -39,7 +45,7 @@ func (r *Registry) ask(c *Claim) {
 	if q.tell == nil {
 		return
 	}
-	key := requestKey{c.reader.Name, c.reader.Addr, c.key.Partition}
+	key := requestKey{c.origin, c.key.Partition}
 	if c.request = q.byKey[key]; c.request == nil {
 		c.request = &request{requestKey: key, reader: c.reader}
 		q.byKey[key], c.request.place = c.request, q.untold.PushBack(c.request)

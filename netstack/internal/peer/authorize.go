@@ -40,10 +40,7 @@ func (p *Peer) askHost() {
 	for len(p.unauthorized) > 0 {
 		out, who := p.unauthorized[0], p.who
 		p.mu.Unlock()
-		err := p.mesh.Authorize(who, out.key.Partition)
-		if err != nil {
-			err = errors.New(err.Error()) // that method is the host's code too
-		}
+		err := p.ask(who, out.key.Partition)
 		p.mu.Lock()
 		switch {
 		case p.dead:
@@ -56,6 +53,20 @@ func (p *Peer) askHost() {
 	}
 }
 
+// ask calls the host's function once no other lane of p's endpoint is in it.
+func (p *Peer) ask(who channel.Identity, partition string) error {
+	select {
+	case p.asking <- struct{}{}:
+		defer func() { <-p.asking }()
+	case <-p.mesh.ctx.Done():
+		return ErrClosed
+	}
+	if err := p.mesh.Authorize(who, partition); err != nil {
+		return errors.New(err.Error()) // that method is the host's code too
+	}
+	return nil
+}
+
 // decide acts on the host's answer. The caller holds p.mu.
 func (p *Peer) decide(out *outbound, denial error) {
 	out.authorizing = false
@@ -66,7 +77,7 @@ func (p *Peer) decide(out *outbound, denial error) {
 			out.claim.Close(channel.Failure(wire.CodeAborted, "its reader is no longer authorized: "+denial.Error()))
 		}
 	case out.claim == nil:
-		out.claim = p.mesh.Registry.NewClaim(out.key, out.reader, out)
+		out.claim = p.mesh.Registry.NewClaim(out.key, out.reader, p.instance, out)
 		out.claim.Submit()
 	}
 	out.passOnClose()

@@ -30,6 +30,8 @@ type Peer struct {
 
 	bytesSent, bytesReceived atomic.Int64
 
+	asking chan struct{} // is full during a call to Authorize; the lanes of one endpoint share it
+
 	// What has something to send. Receivers go first, since their frames are
 	// small and unblock the other side.
 	receivers channel.Queue[*inbound]
@@ -55,10 +57,16 @@ type Peer struct {
 	unauthorized []*outbound // the first is being asked about
 }
 
+// newPeer returns a Peer that is not yet in m.peers. The caller holds m.mu.
 func newPeer(m *Mesh, key peerKey, who channel.Identity) *Peer {
 	p := &Peer{
 		mesh: m, peerKey: key, token: m.serial.Add(1), born: time.Now(), who: who,
 		wake: channel.NewSignal(), inbound: map[uint64]*inbound{}, outbound: map[uint64]*outbound{}, parties: map[*memsegment.Pool]*party{},
+	}
+	if others := m.lanesOf(p); len(others) > 0 {
+		p.asking = others[0].asking
+	} else {
+		p.asking = make(chan struct{}, 1)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
