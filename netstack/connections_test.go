@@ -97,3 +97,22 @@ func TestAuthorizeTakesTurnsForAPeerWithManyConnections(t *testing.T) {
 		x.mustTransfer(1)
 	})
 }
+
+func TestRetryAvoidsTheConnectionsThatHaveYetToTimeOut(t *testing.T) {
+	on(t, []path{simulated}, func(r *rig) {
+		before, after, reader := r.listen(netstack.Config{}), r.listen(netstack.Config{}), r.dialOnly(netstack.Config{Connections: 4})
+		proxy, restart := r.proxyForRestart(before, after)
+		rt := between(before, reader).via(proxy.Addr())
+		first := rt.open("p", 1).attach()
+		others := rt.open("q", 3).attach()
+		time.Sleep(2500 * time.Millisecond)
+		others.mustTransfer(1) // so their connections are the last to be heard from
+		proxy.Swallow()
+		require.ErrorContains(r, first.drain(), "nothing has got through")
+
+		retry := between(after, reader).via(proxy.Addr()).open("p", 4)
+		time.Sleep(10 * time.Second)
+		restart()
+		retry.mustTransfer(1)
+	})
+}

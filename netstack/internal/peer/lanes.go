@@ -2,6 +2,7 @@ package peer
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/sluice/sluice/netstack/internal/channel"
@@ -56,12 +57,17 @@ func (m *Mesh) lanesOf(p *Peer) (lanes []*Peer) {
 	return lanes
 }
 
+// channels counts a lane whose link has gone quiet as full. It may be about to
+// time out, and would take with it a retry after another lane's failure.
 func (r *route) channels() int {
 	if r.peer == nil {
 		return len(r.pending)
 	}
 	r.peer.mu.Lock()
 	defer r.peer.mu.Unlock()
+	if r.peer.session != nil && !r.peer.healthyLocked() {
+		return math.MaxInt
+	}
 	return len(r.pending) + len(r.peer.inbound)
 }
 
