@@ -32,7 +32,7 @@ exec java -XX:TieredStopAtLevel=1 --add-opens java.base/java.lang=ALL-UNNAMED -c
 	for range 2 {
 		out := filepath.Join(t.TempDir(), "a $folder's name")
 		require.Zero(t, h.spawn(t, "env", "--chdir", home, "HADOOP_HOME="+home, "SHELL_SOURCE="+source, "PATH="+home+":"+os.Getenv("PATH"),
-			template, "2", meet, "wordcount", "--input", input, "--output", out).ExitCodeWithin(3*clustertest.Patience))
+			template, "2", meet, "wordcount", "--input", input, "--output", out).ExitCode())
 		requireCounts(out)
 	}
 }

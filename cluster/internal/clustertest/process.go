@@ -25,7 +25,7 @@ type Process struct {
 func Spawn(t *testing.T, name string, args ...string) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: exec.Command(name, args...), log: filepath.Join(t.TempDir(), "log"), done: make(chan struct{})}
-	log, err := os.Create(p.log)
+	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	require.NoError(t, err)
 	defer log.Close()
 	p.cmd.Stdout, p.cmd.Stderr = log, log
@@ -48,13 +48,10 @@ func Spawn(t *testing.T, name string, args ...string) *Process {
 }
 
 // ExitCode waits for the program to end.
-func (p *Process) ExitCode() int { return p.ExitCodeWithin(Patience) }
-
-// ExitCodeWithin is ExitCode for a program that is slow.
-func (p *Process) ExitCodeWithin(patience time.Duration) int {
+func (p *Process) ExitCode() int {
 	select {
 	case <-p.done:
-	case <-time.After(patience):
+	case <-time.After(Patience):
 		p.t.Errorf("%v is still running; killing it: %v", p.cmd.Args, p.Kill())
 		<-p.done
 	}

@@ -25,12 +25,17 @@ public class Shell {
             MiniYARNCluster cluster = new MiniYARNCluster("sluice", 1, 1, 1);
             cluster.init(settings);
             cluster.start();
+            say("the cluster is up");
             int failures = run(new YarnConfiguration(cluster.getConfig()), flag);
             System.exit(failures == 0 ? 0 : 1);
         } catch (Throwable e) {
             e.printStackTrace();
             System.exit(2); // the cluster's threads would keep the process alive
         }
+    }
+
+    static void say(Object news) {
+        System.out.println(java.time.LocalTime.now() + " " + news);
     }
 
     static void submit(YarnConfiguration settings) throws Exception {
@@ -58,6 +63,7 @@ public class Shell {
         nodes.init(settings);
         nodes.start();
         resources.registerApplicationMaster("", 0, "");
+        say("registered");
 
         int wanted = Integer.parseInt(flag.get("-num_containers")), started = 0, ended = 0, failures = 0;
         Resource size = Resource.newInstance(Integer.parseInt(flag.get("-container_memory")), Integer.parseInt(flag.get("-container_vcores")));
@@ -68,11 +74,12 @@ public class Shell {
             var news = resources.allocate(0);
             for (Container container : news.getAllocatedContainers()) {
                 Map<String, String> env = Map.of("YARN_SHELL_ID", String.valueOf(++started), "PATH", System.getenv("PATH"));
-                List<String> command = List.of("bash", flag.get("-shell_script"));
+                List<String> command = List.of("bash", flag.get("-shell_script"), ">>/proc/" + ProcessHandle.current().pid() + "/fd/1", "2>&1");
                 nodes.startContainer(container, ContainerLaunchContext.newInstance(null, env, command, null, null, null));
+                say("started " + container.getId());
             }
             for (ContainerStatus status : news.getCompletedContainersStatuses()) {
-                System.out.println(status);
+                say(status);
                 ended++;
                 failures += status.getExitStatus() == 0 ? 0 : 1;
             }
