@@ -116,3 +116,23 @@ func TestRetryAvoidsTheConnectionsThatHaveYetToTimeOut(t *testing.T) {
 		retry.mustTransfer(1)
 	})
 }
+
+func TestRetryByNameAvoidsTheConnectionsThatHaveYetToTimeOut(t *testing.T) {
+	on(t, []path{simulated}, func(r *rig) {
+		hub, cfg := r.listen(netstack.Config{}), netstack.Config{Name: "edge", Connections: 4}
+		before, after, proxy, edge := r.dialOnly(cfg), r.dialOnly(cfg), r.proxy(hub.addr), netstack.Source{Peer: "edge"}
+		require.NoError(r, before.Connect(r.ctx, proxy.Addr()))
+		time.Sleep(time.Second)
+		first := route{before, hub, edge}.open("p", 1).attach()
+		others := route{before, hub, edge}.open("q", 3).attach()
+		time.Sleep(2500 * time.Millisecond)
+		others.mustTransfer(1)
+		proxy.Swallow()
+		require.ErrorContains(r, first.drain(), "nothing has got through")
+
+		retry := route{after, hub, edge}.open("p", 4)
+		time.Sleep(10 * time.Second)
+		require.NoError(r, after.Connect(r.ctx, hub.addr))
+		retry.mustTransfer(1)
+	})
+}

@@ -71,21 +71,22 @@ func (r *route) channels() int {
 	return len(r.pending) + len(r.peer.inbound)
 }
 
-// findByName returns a lane of the endpoint of that name whose link is newest. The caller holds m.mu.
+// findByName returns a lane of the endpoint of that name whose link is newest, and
+// none that has gone quiet. The caller holds m.mu.
 func (m *Mesh) findByName(name string, lane int) (*Peer, error) {
 	var (
 		newest *Peer
 		since  time.Time
 	)
 	for _, p := range m.peers {
-		if s := p.status(); s.Connected && s.Name == name && !s.since.Before(since) {
+		if s := p.status(); s.Name == name && !s.since.Before(since) && p.healthy() {
 			newest, since = p, s.since
 		}
 	}
 	if newest == nil {
 		return nil, errors.New("no peer of that name has connected")
 	}
-	if lanes := m.lanesOf(newest); lanes[lane%len(lanes)].status().Connected {
+	if lanes := m.lanesOf(newest); lanes[lane%len(lanes)].healthy() {
 		return lanes[lane%len(lanes)], nil
 	}
 	return newest, nil
