@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -159,5 +160,23 @@ func TestStoreDirIsCheckedAndLeftEmpty(t *testing.T) {
 		left, err := os.ReadDir(dir)
 		require.NoError(r, err)
 		require.Empty(r, left)
+	})
+}
+
+func TestStoredPartitionsBytesNeverGoBack(t *testing.T) {
+	on(t, links[:1], func(r *rig) {
+		x := r.route(netstack.Config{}).store(netstack.PartitionConfig{ID: "p", Subpartitions: 1})
+		var done atomic.Bool
+		written := r.start(func() error {
+			defer done.Store(true)
+			return x.write(scaled(50_000))
+		})
+		for last := x.part.Stats()[0]; !done.Load(); {
+			now := x.part.Stats()[0]
+			require.GreaterOrEqual(r, now.Bytes, last.Bytes)
+			require.GreaterOrEqual(r, now.Records, last.Records)
+			last = now
+		}
+		require.NoError(r, written())
 	})
 }

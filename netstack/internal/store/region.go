@@ -24,6 +24,8 @@ type subpartition struct {
 	before  atomic.Int64              // the offset of that block
 	flushed atomic.Int64
 
+	reported int64 // by Written, under the Store's mu
+
 	// The Store's writing lock guards these.
 	stored      int64 // the offset up to which the file has the stream
 	first, last int32 // its blocks in the region, counted from 1, from the first that is not all stored

@@ -60,7 +60,14 @@ func New(config Config) *Store {
 func (s *Store) Subpartitions() int { return len(s.subs) }
 
 // Written returns the bytes of a subpartition so far. Any goroutine may call it.
-func (s *Store) Written(subpartition int) int64 { return s.subs[subpartition].committed() }
+// It never goes back.
+func (s *Store) Written(subpartition int) int64 {
+	sub := &s.subs[subpartition]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sub.reported = max(sub.reported, sub.committed())
+	return sub.reported
+}
 
 // Flush lets a subpartition's readers have all that is committed, and reports
 // whether any of that is new. It only marks: the bytes go to the file early
