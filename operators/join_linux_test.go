@@ -32,7 +32,8 @@ func TestAJoinOfTenTimesTheSortMemoryStaysNearIt(t *testing.T) {
 	if shape == "" {
 		for _, shape := range []string{"even", "hot left", "hot right"} {
 			child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-			child.Env = append(os.Environ(), variable+"="+shape)
+			// A concurrent collector lets more garbage pile up the busier the machine is.
+			child.Env = append(os.Environ(), variable+"="+shape, "GODEBUG=gcstoptheworld=2")
 			output, err := child.CombinedOutput()
 			require.NoError(t, err, "%s", output)
 			t.Logf("%s: %s", shape, regexp.MustCompile("grew.*").Find(output))
