@@ -239,8 +239,10 @@ func (g *InputGate) read(c *InputChannel, until deadline) (Record, error) {
 	}
 	// The gate has scratch space for one record. So leave this one in the
 	// channel's buffers, and serve the others, for as long as it fits there.
-	if h := view.Header(); h.Total() > view.Available && h.Total() <= view.Reach && !view.Ended && h.Payload <= int64(g.maxRecordSize) {
-		return Record{}, errNoRecord
+	if h := view.Header(); h.Total() > view.Available && !view.Ended && h.Payload <= int64(g.maxRecordSize) {
+		if c.inbox.Need(&view, h.Total()); h.Total() <= view.Reach {
+			return Record{}, errNoRecord
+		}
 	}
 	if c.partial, g.spanning = g.spanning, nil; c.partial == nil {
 		c.partial = new(serializer.SpanningRecordDeserializer)

@@ -133,6 +133,7 @@ func (c *InputChannel) awaitSpan() error {
 	view := c.refill()
 	switch h := view.Header(); {
 	case view.Available == 0 && !view.Ended:
+		c.inbox.Need(&view, c.unread)
 		<-g.wake
 	case view.Available == 0 && c.unread > 0:
 		c.failCutShort()

@@ -84,7 +84,8 @@ func (p *ResultPartition) writeSpanning(sub *ResultSubpartition, payload []byte,
 	if p.store != nil {
 		return p.writeStored(sub, payload, event)
 	}
-	if err := serializer.WriteSpanning(&sub.builder, payload, event, func() error { return sub.outbox.Refill(&p.waiter) }); err != nil {
+	refill := func() error { return sub.outbox.Refill(&p.waiter, int64(len(payload))) }
+	if err := serializer.WriteSpanning(&sub.builder, payload, event, refill); err != nil {
 		sub.builder.Seal()
 		return p.refused(sub)
 	}

@@ -1,6 +1,9 @@
 package netstack_test
 
 import (
+	"errors"
+	"fmt"
+	"io"
 	"testing"
 	"time"
 
@@ -59,4 +62,37 @@ func TestIdleChannelsGiveMemoryBack(t *testing.T) {
 		})
 		x.mustTransfer(100)
 	})
+}
+
+// Each channel is idle for most of the time, and a wait for one holds up them all.
+func TestOneWriterFillsALongPathThroughManyChannels(t *testing.T) {
+	heavy(t)
+	const linkBytesPerSecond = 20_000_000
+	for _, c := range []struct {
+		channels, recordBytes int
+		inTurn                bool
+	}{{32, 2000, false}, {32, 100_000, false}, {500, 10_000, false}, {32, 10_000, true}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			on(t, []path{simulated}, func(r *rig) {
+				r.network.Delay, r.network.BytesPerSecond, r.network.BufferBytes = 10*time.Millisecond, linkBytesPerSecond, 4<<20
+				x := r.route(netstack.Config{}).open("p", c.channels)
+				x.recordBytes = c.recordBytes
+				end, drained := x.flood(), r.start(func() error {
+					for i := 0; c.inTurn && i < 10_000; i++ {
+						if err := x.check(x.gate.NextFrom(i % c.channels)); errors.Is(err, io.EOF) {
+							break
+						} else if err != nil {
+							return err
+						}
+					}
+					return x.drain()
+				})
+				time.Sleep(2 * time.Second)
+				before := x.total.Load()
+				time.Sleep(time.Second)
+				require.Greater(r, int(x.total.Load()-before)*c.recordBytes, linkBytesPerSecond/2)
+				r.all(end, drained)
+			})
+		})
+	}
 }

@@ -29,6 +29,7 @@ type Inbox struct {
 	received  int64
 	announced int64 // the credit that the sender has been given
 	limit     int64 // the credit that memory is reserved for
+	needed    int64 // where a record ends that the reader has waited for
 	oddEpoch  bool
 	answerDue bool // the sender waits for a Credit frame
 	attached  bool
@@ -71,6 +72,33 @@ func (in *Inbox) Read(offset int64) View {
 	return in.view(offset)
 }
 
+// Need says that the reader waits for the n bytes after its last Read, to complete
+// a record. Credit then reaches that far at once, if the pool allows, and the
+// View's Reach is updated.
+func (in *Inbox) Need(v *View, n int64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.closed != nil || in.claim != nil {
+		return
+	}
+	in.window.observe(in.blocked.running(), in.received < in.consumed+n)
+	if in.consumed+n > in.limit {
+		in.needed = in.consumed + min(n, in.window.ceiling(0))
+		// Credit that ends with this record would hold the next one up again.
+		in.window.fit(min(2*(in.needed-in.consumed), in.modest()))
+		in.replenish()
+		v.Reach = in.limit - in.consumed
+	}
+}
+
+// modest is a window that every channel could have, and leave half of the pool free.
+func (in *Inbox) modest() int64 {
+	if in.claim != nil {
+		return 0
+	}
+	return in.buffer.FairShare() / 2
+}
+
 // Peek is like Read, but gives nothing up.
 func (in *Inbox) Peek(offset int64) View {
 	in.mu.Lock()
@@ -90,7 +118,7 @@ func (in *Inbox) view(offset int64) View {
 }
 
 func (in *Inbox) consume(offset int64) {
-	in.window.consume(offset-in.consumed, time.Now())
+	in.window.consume(offset-in.consumed, in.modest(), time.Now())
 	in.consumed = offset
 }
 

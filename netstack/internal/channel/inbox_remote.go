@@ -14,7 +14,8 @@ func (in *Inbox) replenish() {
 		return
 	}
 	b.Prove(in.window.moved)
-	b.Reserve(in.window.bytes, in.limit)
+	forRecord := b.Held() + in.needed - b.End() + b.SegmentSize(0) - 1 // Reserve rounds down
+	b.Reserve(max(in.window.bytes, forRecord), in.limit)
 	in.limit = b.End() + b.Spare()
 	// A window that the pool would not fund must not go on doubling.
 	in.window.bytes = max(min(in.window.bytes, 2*(b.Held()+b.Spare())), b.Guarantee())
@@ -93,7 +94,7 @@ func (in *Inbox) Space(from, to int64) []byte {
 		return nil
 	}
 	if from == in.buffer.End() {
-		in.buffer.Extend(in.window.bytes / 4)
+		in.buffer.Extend(max(in.window.bytes, in.needed-from) / 4)
 	}
 	return in.buffer.Span(from, to)
 }

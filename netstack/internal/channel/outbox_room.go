@@ -37,14 +37,15 @@ func (w *Waiter) wait(d time.Duration) bool {
 	}
 }
 
-// Refill gives the writer's full builder another segment, and waits as long as
-// the reader is too far behind. The writer must Flush at the end of the record.
-func (o *Outbox) Refill(w *Waiter) error {
+// Refill gives the writer's full builder another segment for a record of recordBytes,
+// and waits as long as the reader is too far behind. The writer must Flush at the
+// end of the record.
+func (o *Outbox) Refill(w *Waiter, recordBytes int64) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	// The writer has waited for stalled, in steps of pause, with no change in credit.
 	for credit, stalled, pause := o.credit, time.Duration(0), stallTime; ; {
-		if ok, err := o.refill(); ok || err != nil {
+		if ok, err := o.refill(recordBytes); ok || err != nil {
 			return err
 		}
 		o.mu.Unlock()
@@ -85,15 +86,15 @@ func (o *Outbox) stall(w *Waiter, stalled time.Duration) time.Duration {
 func (o *Outbox) TryRefill() (bool, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.refill()
+	return o.refill(0)
 }
 
-func (o *Outbox) refill() (bool, error) {
+func (o *Outbox) refill(recordBytes int64) (bool, error) {
 	if o.over != nil || o.finished {
 		return false, ErrOver
 	}
 	full := o.buffer.End()
-	if !o.admit() {
+	if !o.admit(recordBytes) {
 		o.startWaiting()
 		return false, nil
 	}
@@ -107,8 +108,8 @@ func (o *Outbox) refill() (bool, error) {
 }
 
 // admit adds a segment if both backpressure and the pool allow one.
-func (o *Outbox) admit() bool {
-	if !o.promised && o.backlogged() {
+func (o *Outbox) admit(recordBytes int64) bool {
+	if !o.promised && o.backlogged(recordBytes) {
 		return false
 	}
 	// A segment stays with its writer until it is full, however long that takes.
@@ -125,11 +126,13 @@ func (o *Outbox) admit() bool {
 }
 
 // backlogged reports whether the writer is as far ahead of its credit as it may be.
-func (o *Outbox) backlogged() bool {
+// That is never less than its record, or it would sit out a round trip on each of its
+// channels in turn, while the others had nothing to send.
+func (o *Outbox) backlogged(recordBytes int64) bool {
 	b := &o.buffer
 	// Half of a fair share leaves the rest of the pool to channels that move.
 	most := min(max(b.FairShare()/2, b.Guarantee()), maxBacklogBytes)
-	limit := o.backlog.limit(b.Guarantee(), most, o.credit, &o.waiting)
+	limit := max(o.backlog.limit(b.Guarantee(), most, o.credit, &o.waiting), min(recordBytes, most))
 	if o.wakeAtCredit = 0; b.End()-o.credit >= limit {
 		o.wakeAtCredit = b.End() - limit/2
 	}
@@ -170,7 +173,7 @@ func (o *Outbox) Writable() <-chan struct{} {
 
 // promise sets a segment aside for the next Refill, if one could be added now.
 func (o *Outbox) promise() bool {
-	if !o.promised && !o.backlogged() {
+	if !o.promised && !o.backlogged(0) {
 		o.reserve(o.smallBytes())
 		o.promised = o.buffer.Spare() > 0
 	}

@@ -30,38 +30,55 @@ type window struct {
 	bytes int64
 	path  Path
 	moved int64 // see memsegment.Buffer.Prove
+	least int64 // from fit, and halved each time the window shrinks
 
 	lapStart time.Time
 	lapBytes int64
 	limited  bool      // in this lap the sender has run out of credit
 	starving stopwatch // runs while the reader has nothing because of that
+	idle     stopwatch // runs while neither end has anything
 }
 
 // observe notes the state of the two ends.
 func (w *window) observe(senderBlocked, readerDry bool) {
 	w.limited = w.limited || senderBlocked
 	w.starving.set(senderBlocked && readerDry)
+	w.idle.set(!senderBlocked && readerDry)
+}
+
+// fit grows the window to the size that the stream's records call for.
+func (w *window) fit(bytes int64) {
+	w.bytes, w.least = max(w.bytes, bytes), bytes
 }
 
 // consume notes that the reader is done with n more bytes.
-func (w *window) consume(n int64, now time.Time) {
+//
+// A writer that serves many channels in turn leaves each idle for most of a lap, the
+// more so the longer it waits for the others. So a window of up to modest bytes is
+// judged by the rest of the lap.
+func (w *window) consume(n, modest int64, now time.Time) {
 	if w.lapStart.IsZero() {
 		w.lapStart = now
 	}
 	w.lapBytes, w.moved = w.lapBytes+n, w.moved+n
 	elapsed, span := now.Sub(w.lapStart), windowSpan+2*w.path.Latest
-	starved := w.starving.read() > elapsed/8
+	busy := elapsed
+	if w.bytes <= modest {
+		busy -= w.idle.read()
+	}
+	starved := w.starving.read() > busy/8
 	switch lapped := w.lapBytes >= w.bytes; {
 	case lapped && (starved || w.limited && elapsed < w.growthSpan()):
 		w.bytes = min(2*w.bytes, max(w.bytes, w.ceiling(elapsed)))
-	case !starved && elapsed >= 4*span:
-		w.bytes = min(w.bytes, bytesIn(2*span, w.lapBytes, elapsed))
+	case !starved && busy >= 4*span:
+		w.bytes, w.least = min(w.bytes, max(w.least, bytesIn(2*span, w.lapBytes, busy))), w.least/2
 	case !lapped:
 		return
 	}
-	starving := w.starving.running()
-	*w = window{bytes: w.bytes, path: w.path, moved: w.moved, lapStart: now}
+	starving, idle := w.starving.running(), w.idle.running()
+	*w = window{bytes: w.bytes, path: w.path, moved: w.moved, least: w.least, lapStart: now}
 	w.starving.set(starving)
+	w.idle.set(idle)
 }
 
 // growthSpan is the longest lap after which a window grows though its reader had enough to read.
