@@ -98,6 +98,26 @@ func TestAFaultNamesItsOperatorAndLeavesNothing(t *testing.T) {
 	}
 }
 
+// Maps that keep the type run in one loop, with no frame of their own.
+func TestAPanicNamesOneMapOfAChain(t *testing.T) {
+	names := []string{"first", "second", "third"}
+	for _, culprit := range names {
+		_, err := collect(t, parallel(1), func(job *operators.Job) numbers {
+			s := operators.Sequence(job, 0, 100)
+			for _, name := range names {
+				s = operators.Map(s, func(v int64) (int64, error) {
+					if name == culprit && v == 50 {
+						panic("boom")
+					}
+					return v, nil
+				}).Name(name)
+			}
+			return s
+		})
+		require.ErrorContains(t, err, `operator "`+culprit+`", subtask 0: panic: boom`)
+	}
+}
+
 type undecodable struct{ jsonCodec[int64] }
 
 func (undecodable) Decode([]byte) (int64, error) { return 0, io.EOF }

@@ -34,7 +34,8 @@ type mapping[T any] struct {
 type link struct {
 	records int64
 	due     int64 // the count at which it takes a turn of the loop unasked
-	busy    bool  // inside the target; after a panic this shows where it arose
+	busy    bool  // see inside
+	onward  *link // the target's output, if the target is a mapping
 	guard   *sync.Mutex
 	mailbox *mailbox
 	task    *Task
@@ -82,6 +83,9 @@ func fanOut[T any](op *Operator, targets []Target) Entry[T] {
 
 func newLink[T any](t *Task, from *Operator, to Target) *Link[T] {
 	l := &Link[T]{entry: to.entry.(Entry[T]), link: link{due: math.MaxInt64, mailbox: &t.mailbox, task: t, from: from, to: to}}
+	if out := l.entry.mapping.out; out != nil {
+		l.onward = &out.link
+	}
 	if l.entry.Gather {
 		l.gather()
 	}
@@ -105,10 +109,7 @@ func (l *Link[T]) Collect(v T) (err error) {
 	c := l
 	for ; c.entry.mapping.f != nil; c = c.entry.mapping.out {
 		c.records++
-		c.busy = true
-		v, err = c.entry.mapping.f(v)
-		c.busy = false
-		if err != nil {
+		if v, err = c.entry.mapping.f(v); err != nil {
 			return c.fail(err)
 		}
 	}
@@ -183,6 +184,10 @@ func (l *Link[T]) fail(cause error) error {
 	l.entry = Entry[T]{Collect: func(T) error { return err }}
 	return err
 }
+
+// inside reports whether a record is in the target, which shows where a panic arose.
+// A mapping passes each record on, so its counts tell, at no cost per record.
+func (l *link) inside() bool { return l.busy || l.onward != nil && l.records > l.onward.records }
 
 func (l *link) isDue() bool { return l.records >= l.due || l.mailbox.attention.Load() }
 

@@ -157,7 +157,7 @@ func (op *Operator) attempt(step func() error) {
 func (op *Operator) protect(step func() error) {
 	op.catch(step, func() *Operator {
 		links := op.task.links
-		if i := slices.IndexFunc(links, func(l *link) bool { return l.busy }); i >= 0 && links[i].to.op.isBehind(op) {
+		if i := slices.IndexFunc(links, (*link).inside); i >= 0 && links[i].to.op.isBehind(op) {
 			return links[i].to.op
 		}
 		return op
